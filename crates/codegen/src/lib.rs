@@ -1,0 +1,1 @@
+//! Fusion, memory planning and native kernels for programs of primitives.

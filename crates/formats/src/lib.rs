@@ -1,0 +1,1 @@
+//! TensorFlow's files, to and from the IR.

@@ -1,0 +1,1 @@
+//! The typed SSA graph, with its rewriter, verifier and text form.

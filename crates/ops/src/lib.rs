@@ -1,0 +1,1 @@
+//! TensorFlow's ops: signatures, type rules, effects and lowerings.

@@ -1,0 +1,1 @@
+//! The pass API: traits, registry, pipelines and observers.

@@ -1,0 +1,1 @@
+//! The closed set of primitives that carries every op, and their interpreter.

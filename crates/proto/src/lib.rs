@@ -1,0 +1,1 @@
+//! TensorFlow's wire schema, with its text and JSON forms.

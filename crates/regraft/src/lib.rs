@@ -1,0 +1,1 @@
+//! A compiler for TensorFlow graphs that needs no TensorFlow.

@@ -1,0 +1,1 @@
+//! Runs a module, on generated kernels and the interpreter.

@@ -1,0 +1,1 @@
+//! Element types, shapes with symbolic sizes, and tensors over shared bytes.

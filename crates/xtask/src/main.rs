@@ -1,0 +1,3 @@
+//! Generators, recorders and the benchmark.
+
+fn main() {}

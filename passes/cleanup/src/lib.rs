@@ -1,0 +1,1 @@
+//! Passes that remove dead and repeated work.

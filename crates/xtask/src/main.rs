@@ -1,3 +1,29 @@
 //! Generators, recorders and the benchmark.
 
-fn main() {}
+mod proto;
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+
+/// Chores for regraft's developers.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Command {
+    /// Generates the Rust types for TensorFlow's wire schema.
+    Proto(proto::Args),
+}
+
+fn main() -> anyhow::Result<()> {
+    match Command::parse() {
+        Command::Proto(args) => proto::run(&args),
+    }
+}
+
+/// The top folder of the repository.
+fn workspace_root() -> PathBuf {
+    let mut root = Path::new(env!("CARGO_MANIFEST_DIR")).to_owned();
+    root.pop();
+    root.pop();
+    root
+}

@@ -44,7 +44,17 @@ fn generate(schema: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let requests = descriptors.file.into_iter();
     let requests =
         requests.map(|file| (prost_build::Module::from_protobuf_package_name(file.package()), file));
-    let code = prost_build::Config::new().bytes(["."]).btree_map(["."]).generate(requests.collect())?;
+    let code = prost_build::Config::new()
+        .compile_well_known_types()
+        .enable_type_names()
+        // Weights stay slices of the memory map.
+        .bytes(["."])
+        // Sorted maps make the output repeatable.
+        .btree_map(["."])
+        // Every attribute would otherwise be as large as these two.
+        .boxed(".tensorflow.AttrValue.value.tensor")
+        .boxed(".tensorflow.AttrValue.value.list")
+        .generate(requests.collect())?;
     files.extend(code.into_iter().map(|(module, code)| (module.to_file_name_or("_"), code.into_bytes())));
     Ok(files)
 }

@@ -1,1 +1,16 @@
 //! Element types, shapes with symbolic sizes, and tensors over shared bytes.
+
+mod dtype;
+mod element;
+mod shape;
+mod size;
+mod tensor;
+
+pub use bytes::Bytes;
+pub use dtype::DType;
+pub use element::Element;
+pub use half::{bf16, f16};
+pub use num_complex::{Complex32, Complex64};
+pub use shape::{Dim, Shape};
+pub use size::{Atom, Size, Symbol, Term};
+pub use tensor::{MAX_DENSE_BYTES, Tensor, TensorError, element_count};

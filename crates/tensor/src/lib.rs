@@ -2,6 +2,7 @@
 
 mod dtype;
 mod element;
+pub mod npz;
 mod shape;
 mod size;
 mod tensor;

@@ -1,0 +1,158 @@
+//! The macro behind the views, and what its expansion calls.
+
+use regraft_ir::{Attr, FromAttr, Node, Value};
+
+use crate::{attr, signature};
+
+/// Declares views: `Op | OtherOp (operand, list: Vec) { required: Type; optional: Type }`.
+///
+/// Names are the registry's; `field as "Name"` renames an attribute. At most one operand is a list.
+/// Attributes that the operands determine are left out.
+macro_rules! views {
+    ($($($op:ident)|+ ($($operands:tt)*) $attrs:tt)*) => {
+        $(views!(@each [$($op)+] ($($operands)*) $attrs);)*
+
+        #[cfg(test)]
+        const ALL: &[tests::Description] = &[$($($op::DESCRIPTION),+),*];
+    };
+    (@each [$($op:ident)+] $operands:tt $attrs:tt) => {
+        $(views!(@one $op $operands $attrs);)+
+    };
+    (@one $op:ident ($($operand:ident $(: $list:ident)?),*) {
+        $($required:ident $(as $required_name:literal)?: $required_type:ty),*
+        $(; $($optional:ident $(as $optional_name:literal)?: $optional_type:ty),+)?
+    }) => {
+        #[doc = concat!("A node of TensorFlow's `", stringify!($op), "` op.")]
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct $op {
+            $(#[doc = "An operand."] pub $operand: views!(@type $($list)?),)*
+            $(#[doc = "An attribute."] pub $required: $required_type,)*
+            $($(#[doc = "An attribute that has a default."] pub $optional: $optional_type,)+)?
+        }
+
+        impl $op {
+            /// Takes the operands, then the attributes that have no default.
+            #[allow(clippy::new_without_default, clippy::too_many_arguments)]
+            pub fn new($($operand: views!(@type $($list)?),)* $($required: $required_type),*) -> $op {
+                $op {
+                    $($operand,)*
+                    $($required,)*
+                    $($($optional: declare::default(Self::OP, views!(@name $optional $($optional_name)?)),)+)?
+                }
+            }
+
+            #[cfg(test)]
+            const DESCRIPTION: tests::Description = tests::Description {
+                op: stringify!($op),
+                operands: &[$((stringify!($operand), <views!(@type $($list)?) as declare::Operands>::IS_LIST)),*],
+                required: &[$(views!(@name $required $($required_name)?)),*],
+                optional: &[$($(views!(@name $optional $($optional_name)?)),+)?],
+                rebuild: |node| Some($op::from_node(node)?.into_node()),
+            };
+        }
+
+        impl View for $op {
+            const OP: &'static str = stringify!($op);
+
+            fn from_node(node: &Node) -> Option<$op> {
+                if node.op != Self::OP {
+                    return None;
+                }
+                let is_list = [$(<views!(@type $($list)?) as declare::Operands>::IS_LIST),*];
+                let _rest = &mut declare::Unread::new(node, &is_list)?;
+                Some($op {
+                    $($operand: declare::Operands::read(_rest),)*
+                    $($required: declare::read(node, views!(@name $required $($required_name)?))?,)*
+                    $($($optional: declare::read(node, views!(@name $optional $($optional_name)?))?,)+)?
+                })
+            }
+
+            fn into_node(self) -> Node {
+                let node = Node::new(Self::OP, []);
+                $(let node = declare::Operands::write(self.$operand, node);)*
+                $(let node = node.with_attr(views!(@name $required $($required_name)?), self.$required);)*
+                $($(
+                    let name = views!(@name $optional $($optional_name)?);
+                    let node = declare::write_unless_default(node, name, self.$optional.into());
+                )+)?
+                node
+            }
+        }
+    };
+    (@type) => { Value };
+    (@type Vec) => { Vec<Value> };
+    (@name $field:ident) => { stringify!($field) };
+    (@name $field:ident $name:literal) => { $name };
+}
+
+pub(super) use views;
+
+/// The operands that a view has yet to read.
+pub(super) struct Unread<'a> {
+    operands: &'a [Value],
+    list_length: usize,
+}
+
+impl<'a> Unread<'a> {
+    /// `None` unless the node has the right number of operands for fields that are lists or single values.
+    pub(super) fn new(node: &'a Node, is_list: &[bool]) -> Option<Unread<'a>> {
+        let singles = is_list.iter().filter(|&&is_list| !is_list).count();
+        let list_length = node.operands.len().checked_sub(singles)?;
+        (list_length == 0 || singles < is_list.len())
+            .then_some(Unread { operands: &node.operands, list_length })
+    }
+
+    fn take(&mut self, count: usize) -> &'a [Value] {
+        let (taken, rest) = self.operands.split_at(count);
+        self.operands = rest;
+        taken
+    }
+}
+
+/// A view's field for one named input.
+pub(super) trait Operands {
+    const IS_LIST: bool;
+
+    fn read(unread: &mut Unread<'_>) -> Self;
+
+    fn write(self, node: Node) -> Node;
+}
+
+impl Operands for Value {
+    const IS_LIST: bool = false;
+
+    fn read(unread: &mut Unread<'_>) -> Value {
+        unread.take(1)[0]
+    }
+
+    fn write(self, mut node: Node) -> Node {
+        node.operands.push(self);
+        node
+    }
+}
+
+impl Operands for Vec<Value> {
+    const IS_LIST: bool = true;
+
+    fn read(unread: &mut Unread<'_>) -> Vec<Value> {
+        unread.take(unread.list_length).to_vec()
+    }
+
+    fn write(self, mut node: Node) -> Node {
+        node.operands.extend(self);
+        node
+    }
+}
+
+pub(super) fn read<'a, T: FromAttr<'a>>(node: &'a Node, name: &str) -> Option<T> {
+    attr(node, name)?.to()
+}
+
+pub(super) fn default<T: FromAttr<'static>>(op: &str, name: &str) -> T {
+    signature(op).and_then(|signature| signature.default(name)?.to()).expect("views agree with the registry")
+}
+
+/// Older releases refuse attributes that they do not know, even at their defaults.
+pub(super) fn write_unless_default(node: Node, name: &str, value: Attr) -> Node {
+    if attr(&node, name) == Some(&value) { node } else { node.with_attr(name, value) }
+}

@@ -84,6 +84,11 @@ impl Graph {
         self.is_body
     }
 
+    /// Whether a rewrite has added or removed a node.
+    pub fn is_rewritten(&self) -> bool {
+        self.len() < self.id_bound() || self.slots.last().is_some_and(|slot| slot.derived)
+    }
+
     /// The number of nodes.
     pub fn len(&self) -> usize {
         self.by_name.len()

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::path::PathBuf;
@@ -47,7 +48,7 @@ pub struct Versions {
 }
 
 /// The values of a module's variables, such as a checkpoint's, read on demand.
-pub trait SavedValues: Debug + Send + Sync {
+pub trait SavedValues: Any + Debug + Send + Sync {
     /// The value of the variable that this node of the main graph defines, or `None` if none is saved.
     fn value(&self, variable: &Node) -> Result<Option<Tensor>>;
 

@@ -1,1 +1,61 @@
 //! TensorFlow's files, to and from the IR.
+//!
+//! [`read`] tells a file's form by its content, and [`write()`] by the name that it is given. Reading and
+//! writing again loses nothing: what the IR does not model travels with it as carried bytes.
+
+mod checkpoint;
+mod code;
+mod detect;
+mod file;
+mod form;
+mod graph;
+mod meta;
+mod variables;
+
+use std::path::{Path, PathBuf};
+
+use regraft_ir::{Module, Result};
+
+pub use checkpoint::Checkpoint;
+pub use file::write_atomically;
+pub use form::Form;
+
+/// How to read a model.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The variables' values: a checkpoint's prefix, one of its files, or its folder.
+    /// The default is the checkpoint that lies beside the model.
+    pub checkpoint: Option<PathBuf>,
+}
+
+/// Reads a GraphDef, a MetaGraph or our text form. Weights stay in a memory map of the file.
+///
+/// Every value has its element type, but shapes are not inferred. The interface holds only what the file
+/// states: a signature's inputs and outputs, the initializers of tables, and the saver's nodes.
+pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Module> {
+    let path = path.as_ref();
+    let _span = tracing::debug_span!("read", path = %path.display()).entered();
+    let parsed = detect::refuse_folder(path).and_then(|()| file::map(path)).and_then(|bytes| {
+        let form = detect::form(path, &bytes)?;
+        form.decode(&bytes)
+    });
+    let mut module = parsed.map_err(|error| error.in_file(path))?;
+    module.source = Some(path.to_owned());
+    variables::bind(&mut module, path, options.checkpoint.as_deref())?;
+    Ok(module)
+}
+
+/// Writes a model in the [`Form`] that the path's extension names, whole or not at all.
+///
+/// A MetaGraph that has variables gets a copy of their checkpoint beside it.
+pub fn write(module: &Module, path: impl AsRef<Path>) -> Result<()> {
+    let path = path.as_ref();
+    let _span = tracing::debug_span!("write", path = %path.display()).entered();
+    let form = Form::for_output(path)?;
+    let written = form.encode(module, path).and_then(|model| {
+        let mut files = variables::companions(module, path, form)?;
+        files.push(model);
+        files.into_iter().try_for_each(file::Staged::commit)
+    });
+    written.map_err(|error| error.in_file(path))
+}

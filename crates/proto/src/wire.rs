@@ -23,6 +23,12 @@ pub enum WireError {
     Malformed,
 }
 
+impl From<prost::DecodeError> for WireError {
+    fn from(_: prost::DecodeError) -> Self {
+        WireError::Malformed
+    }
+}
+
 impl From<WireError> for io::Error {
     fn from(error: WireError) -> Self {
         io::Error::new(io::ErrorKind::InvalidData, error)
@@ -47,6 +53,20 @@ pub fn fields(mut message: &[u8]) -> impl Iterator<Item = Result<(u32, Payload<'
         }
         Some(field)
     })
+}
+
+/// Decodes a message but for its field `number`, whose values are handed back undecoded.
+pub fn split<M: Message + Default>(message: &Bytes, number: u32) -> Result<(M, Vec<Bytes>), WireError> {
+    let (mut others, mut chosen) = (M::default(), Vec::new());
+    let mut rest = &message[..];
+    while !rest.is_empty() {
+        let start = message.len() - rest.len();
+        match take_field(&mut rest)? {
+            (found, Payload::Delimited(value)) if found == number => chosen.push(message.slice_ref(value)),
+            _ => others.merge(message.slice(start..message.len() - rest.len()))?,
+        }
+    }
+    Ok((others, chosen))
 }
 
 fn take_field<'a>(rest: &mut &'a [u8]) -> Result<(u32, Payload<'a>), WireError> {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use prost::Name;
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
-use serde::de::{self, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Unexpected, Visitor};
 
 use crate::schema::{self, Assigned};
 use crate::{SyntaxError, scalar, wire};
@@ -36,10 +36,13 @@ impl<'de> Visitor<'de> for Object<'_> {
         write!(f, "an object with the fields of {}", self.message.name())
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
-        if schema::is_any(self.message) {
-            return any(object, self.out);
-        }
+    fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<(), A::Error> {
+        if schema::is_any(self.message) { any(object, self.out) } else { self.members(object) }
+    }
+}
+
+impl Object<'_> {
+    fn members<'de, A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
         let mut assigned = Assigned::default();
         while let Some(name) = object.next_key::<String>()? {
             let field = schema::field(self.message, &name).map_err(Error::custom)?;
@@ -49,19 +52,16 @@ impl<'de> Visitor<'de> for Object<'_> {
     }
 }
 
-/// The key `@type` says what the others mean, and need not come first.
-fn any<'de, A: MapAccess<'de>>(object: A, out: &mut Vec<u8>) -> Result<(), A::Error> {
-    let mut object: serde_json::Map<_, _> =
-        de::Deserialize::deserialize(de::value::MapAccessDeserializer::new(object))?;
-    if object.is_empty() {
-        return Ok(());
-    }
-    let Some(serde_json::Value::String(url)) = object.remove("@type") else {
-        return Err(Error::missing_field("@type"));
+/// The key `@type` says what the others mean. Printers put it first, and so does sorting.
+fn any<'de, A: MapAccess<'de>>(mut object: A, out: &mut Vec<u8>) -> Result<(), A::Error> {
+    let url: String = match object.next_key::<String>()?.as_deref() {
+        None => return Ok(()),
+        Some("@type") => object.next_value()?,
+        Some(_) => return Err(Error::custom("expected `@type` as the first key")),
     };
     let message = &schema::any_payload(&url).map_err(Error::custom)?;
     scalar::put_bytes(out, 1, url.as_bytes());
-    wire::delimited(out, 2, |out| object.deserialize_map(Object { message, out })).map_err(Error::custom)
+    wire::delimited(out, 2, |out| Object { message, out }.members(object))
 }
 
 /// Appends all that one key of an object holds: nothing, a value, a list or a map.

@@ -1,0 +1,147 @@
+//! Tells from its content what a file is, and names the files that people mistake for a graph.
+
+use std::path::Path;
+
+use regraft_ir::{Diagnostic, Result};
+use regraft_proto::wire::{self, Payload};
+
+use crate::form::{self, Encoding, Form, Kind};
+use crate::{checkpoint, code, file};
+
+/// How much of a file is looked at to tell text from binary.
+const SAMPLE_BYTES: usize = 4096;
+
+const FREEZE_IN_PYTHON: &str =
+    "load it in Python, and save the graph that `convert_variables_to_constants_v2` gives as a .pb";
+const GIVE_THE_GRAPH: &str = "give the .meta or .pb file as the model, and this with --checkpoint";
+const GIVE_THE_ORIGINAL: &str = "give the TensorFlow graph that it was converted from";
+
+/// The offset and bytes that mark a kind of file, what it is, and what to do.
+const MAGIC: &[(usize, &[u8], &str, &str)] = &[
+    (0, b"\x89HDF", "a Keras HDF5 file", FREEZE_IN_PYTHON),
+    (
+        0,
+        b"PK\x03\x04",
+        "a zip archive, as .keras, .npz and PyTorch files are",
+        "if it holds a graph, unpack it",
+    ),
+    (0, b"\x1f\x8b", "a gzip archive", "unpack it first"),
+    (257, b"ustar\0", "a tar archive", "unpack it first"),
+    (0, b"\x93NUMPY", "a NumPy array", "give a .pb, .pbtxt, .json, .meta or .rg file"),
+    (4, b"TFL3", "a TensorFlow Lite model", GIVE_THE_ORIGINAL),
+    (0, b"version https://git-lfs", "a Git LFS pointer", "fetch the file itself with `git lfs pull`"),
+    (0, b"\xff\xfe", "UTF-16 text", "save it as UTF-8"),
+    (0, b"\xfe\xff", "UTF-16 text", "save it as UTF-8"),
+];
+
+pub(crate) fn refuse_folder(path: &Path) -> Result<()> {
+    if !path.is_dir() {
+        return match file::with_suffix(path, ".index").is_file() && !path.exists() {
+            true => Err(not_a_graph("a checkpoint's prefix", GIVE_THE_GRAPH)),
+            false => Ok(()),
+        };
+    }
+    let mut models = file::names_in(path);
+    if models.iter().any(|name| name == "saved_model.pb" || name == "saved_model.pbtxt") {
+        return Err(saved_model());
+    }
+    models.retain(|name| form::ending(Path::new(name)).is_some());
+    Err(match models.first() {
+        Some(model) => not_a_graph("a folder", &format!("name a file in it, such as `{model}`")),
+        None => not_a_graph("a folder", "give a .pb, .pbtxt, .json, .meta or .rg file"),
+    })
+}
+
+pub(crate) fn form(path: &Path, bytes: &[u8]) -> Result<Form> {
+    let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
+    let marked = |at: usize, magic| sample.get(at..).is_some_and(|rest| rest.starts_with(magic));
+    if let Some((_, _, what, help)) = MAGIC.iter().find(|(at, magic, ..)| marked(*at, magic)) {
+        return Err(not_a_graph(what, help));
+    }
+    if checkpoint::is_part(path, bytes) {
+        return Err(not_a_graph("part of a checkpoint", GIVE_THE_GRAPH));
+    }
+    // A binary graph starts with a newline too, but the tag of its first op is a control character.
+    let is_text = sample.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace());
+    if is_text { text_kind(path, bytes) } else { binary_kind(bytes) }.map(Form)
+}
+
+fn text_kind(path: &Path, bytes: &[u8]) -> Result<Kind> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+    let mut lines = bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let first_line = lines.find(|line| !line.is_empty() && !line.starts_with(b"#"));
+    let (encoding, start) = match first_line {
+        None => return Err(not_a_graph("an empty file", "see that it was written or downloaded in full")),
+        Some([b'<', ..]) => return Err(not_a_graph("an HTML or XML page", "download the model again")),
+        Some([b'{', ..]) => {
+            (Encoding::Json, bytes[1..].trim_ascii_start().strip_prefix(b"\"").unwrap_or(b""))
+        }
+        Some(line) => (Encoding::Text, line),
+    };
+    // The first field's name, in a spelling that `meta_info_def` and `metaInfoDef` share.
+    let word = start.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'_');
+    let word: Vec<u8> = word.filter(|byte| **byte != b'_').map(u8::to_ascii_lowercase).collect();
+    match &word[..] {
+        b"node" | b"library" | b"version" | b"versions" | b"debuginfo" => Ok(Kind::Graph(encoding)),
+        b"metainfodef" | b"graphdef" | b"saverdef" | b"collectiondef" | b"signaturedef" | b"assetfiledef" => {
+            Ok(Kind::MetaGraph(encoding))
+        }
+        b"savedmodelschemaversion" | b"metagraphs" => Err(saved_model()),
+        b"modelcheckpointpath" => Err(not_a_graph("the list of a folder's checkpoints", GIVE_THE_GRAPH)),
+        b"format" | b"modeltopology" if encoding == Encoding::Json => {
+            Err(not_a_graph("a TensorFlow.js model", GIVE_THE_ORIGINAL))
+        }
+        b"classname" | b"module" if encoding == Encoding::Json => {
+            Err(not_a_graph("the layer list of a Keras model", FREEZE_IN_PYTHON))
+        }
+        _ if encoding == Encoding::Json => Ok(Kind::Graph(encoding)),
+        // The text is ours, or broken. The name only decides which parser says what is wrong.
+        _ => match form::ending(path) {
+            Some((_, kind @ (Kind::Graph(Encoding::Text) | Kind::MetaGraph(Encoding::Text))))
+                if !starts_like_rg(start) =>
+            {
+                Ok(kind)
+            }
+            _ => Ok(Kind::Rg),
+        },
+    }
+}
+
+fn starts_like_rg(line: &[u8]) -> bool {
+    ["//", "graph", "module", "function"].iter().any(|word| line.starts_with(word.as_bytes()))
+}
+
+/// Both a GraphDef and a MetaGraphDef start with a message in field 1 or 2. A node has an op's name in its
+/// field 2, which neither a MetaGraph's meta info nor a function has.
+fn binary_kind(bytes: &[u8]) -> Result<Kind> {
+    let is_node = |message| field(message, 2).and_then(<[u8]>::first).is_some_and(u8::is_ascii_graphic);
+    let mut fields = wire::fields(bytes).map(Result::ok);
+    let is_meta = match (fields.next().flatten(), fields.next().flatten()) {
+        (Some((1, Payload::Number(1))), Some((2, _))) => return Err(saved_model()),
+        (Some((1, Payload::Number(_))), _) if field(bytes, 7).is_some() => {
+            return Err(not_a_graph("an ONNX model", GIVE_THE_ORIGINAL));
+        }
+        (Some((1, _)), Some((1, _))) => false,
+        (Some((1, Payload::Delimited(first))), _) => !is_node(first),
+        (Some((2, Payload::Delimited(first))), _) => field(first, 1).is_some_and(is_node),
+        _ => false,
+    };
+    Ok(if is_meta { Kind::MetaGraph(Encoding::Binary) } else { Kind::Graph(Encoding::Binary) })
+}
+
+/// The first delimited field of this number.
+fn field(message: &[u8], number: u32) -> Option<&[u8]> {
+    wire::fields(message).find_map(|field| match field {
+        Ok((found, Payload::Delimited(value))) if found == number => Some(value),
+        _ => None,
+    })
+}
+
+fn not_a_graph(what: &str, help: &str) -> Diagnostic {
+    Diagnostic::new(code::WRONG_KIND, format!("expected a TensorFlow graph, found {what}")).help(help)
+}
+
+fn saved_model() -> Diagnostic {
+    Diagnostic::new(code::WRONG_KIND, "this is a SavedModel, which regraft cannot read")
+        .help(FREEZE_IN_PYTHON)
+}

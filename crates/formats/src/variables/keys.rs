@@ -1,0 +1,131 @@
+//! Which key of a checkpoint holds which variable. A saver may rename, so the graph's restore ops decide.
+
+use regraft_ir::{Diagnostic, Graph, Name, Node, NodeId, Result, Value};
+use regraft_proto::collection_def::Kind;
+use regraft_proto::{Message, MetaGraphDef, VariableDef};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::is_variable;
+use crate::checkpoint::{Checkpoint, Region};
+use crate::{code, meta};
+
+/// Where a variable's value is.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Source {
+    pub(super) key: Name,
+    /// For one partition of a larger variable.
+    pub(super) region: Option<Region>,
+    /// Whether the saver gives the value the variable's shape, whatever shape it was saved in.
+    pub(super) reshaped: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Keys {
+    /// What the MetaGraph's own saver restores, by variable.
+    stated: FxHashMap<Name, Source>,
+    /// What any other restore op or a partition's record suggests, by variable.
+    possible: FxHashMap<Name, Vec<Source>>,
+    /// The keys that the own saver, or without one any restore op, gives to some variable.
+    taken: FxHashSet<Name>,
+}
+
+impl Keys {
+    pub(super) fn trace(graph: &Graph, meta: &MetaGraphDef) -> Keys {
+        let restore_op = meta.saver_def.as_ref().and_then(|saver| meta::find(graph, &saver.restore_op_name));
+        let restoring = graph.needed_by(restore_op);
+        let mut keys = Keys::default();
+        let mut possible = partitions(graph, meta);
+        for (id, node) in graph.nodes() {
+            let Some((variable, source)) = restored_by(graph, node) else { continue };
+            if restoring[id.index()] || restore_op.is_none() {
+                keys.taken.insert(source.key.clone());
+            }
+            if restoring[id.index()] {
+                keys.stated.insert(graph[variable].name.clone(), source);
+            } else {
+                possible.push((variable, source));
+            }
+        }
+        for (variable, source) in possible {
+            let sources = keys.possible.entry(graph[variable].name.clone()).or_default();
+            if !sources.iter().any(|known| known.key == source.key) {
+                sources.push(source);
+            }
+        }
+        keys
+    }
+
+    /// `None` if the graph does not say that the variable is saved, and the checkpoint has nothing for it.
+    pub(super) fn source(&self, variable: &Name, checkpoint: &Checkpoint) -> Result<Option<Source>> {
+        if let Some(source) = self.stated.get(variable) {
+            return Ok(Some(source.clone()));
+        }
+        let possible = self.possible.get(variable).into_iter().flatten();
+        let saved: Vec<_> = possible.filter(|source| checkpoint.contains(&source.key)).collect();
+        match saved[..] {
+            [] => {
+                let by_name = Source { key: variable.clone(), region: None, reshaped: false };
+                Ok((checkpoint.contains(variable) && !self.taken.contains(variable)).then_some(by_name))
+            }
+            [only] => Ok(Some(only.clone())),
+            [Source { key: first, .. }, Source { key: second, .. }, ..] => {
+                let message =
+                    format!("one saver restores `{variable}` from `{first}`, and another from `{second}`");
+                Err(Diagnostic::new(code::MISMATCHED_VALUE, message)
+                    .help("give the .meta file that the saver to be used has exported"))
+            }
+        }
+    }
+}
+
+/// The variable and source of an assignment whose value comes straight from a restore op.
+fn restored_by(graph: &Graph, assign: &Node) -> Option<(NodeId, Source)> {
+    let ("Assign" | "AssignVariableOp", &[variable, value]) = (assign.op.as_str(), &assign.operands[..])
+    else {
+        return None;
+    };
+    let variable = Some(behind(graph, variable, "Identity").node).filter(|&id| is_variable(&graph[id]))?;
+    let assigned = behind(graph, value, "Identity");
+    let restored = behind(graph, behind(graph, assigned, "Reshape"), "Identity");
+    let restore = &graph[restored.node];
+    let string = |operand: usize| {
+        let strings = graph[behind(graph, *restore.operands.get(operand)?, "Identity").node].literal()?;
+        let (strings, index) =
+            strings.single().map_or((strings.clone(), restored.port), |single| (single, 0));
+        Some(Name::from(str::from_utf8(strings.strings().ok()?.get(index as usize)?).ok()?))
+    };
+    let (key, slice) = match restore.op.as_str() {
+        "RestoreV2" | "RestoreSlice" => (string(1)?, string(2)?),
+        "Restore" => (string(1)?, Name::default()),
+        _ => return None,
+    };
+    let region = if slice.is_empty() { None } else { Some(Region::parse(&slice)?) };
+    Some((variable, Source { key, region, reshaped: assigned != restored }))
+}
+
+/// Follows first operands back through nodes of one op.
+fn behind(graph: &Graph, mut value: Value, op: &str) -> Value {
+    while let Some(&operand) = graph[value.node].operands.first().filter(|_| graph[value.node].op == op) {
+        value = operand;
+    }
+    value
+}
+
+/// What a saver made later would do with the partitioned variables.
+fn partitions(graph: &Graph, meta: &MetaGraphDef) -> Vec<(NodeId, Source)> {
+    let collection = meta.collection_def.get("variables").and_then(|collection| collection.kind.as_ref());
+    let Some(Kind::BytesList(entries)) = collection else { return Vec::new() };
+    let sources = entries.value.iter().filter_map(|entry| {
+        let def = VariableDef::decode(entry.clone()).ok()?;
+        let info = def.save_slice_info_def?;
+        let dims: Vec<_> = info.full_shape.iter().map(|&dim| dim.try_into().ok()).collect::<Option<_>>()?;
+        let extents: Vec<_> = info.var_offset.into_iter().zip(info.var_shape).collect();
+        let source = Source {
+            key: info.full_name.into(),
+            region: Some(Region::new(&dims, &extents)?),
+            reshaped: false,
+        };
+        Some((meta::find(graph, &def.variable_name)?, source))
+    });
+    sources.collect()
+}

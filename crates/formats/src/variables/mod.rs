@@ -1,0 +1,131 @@
+//! Joins a module's variables to a checkpoint, and keeps the two together when the module is written.
+
+mod keys;
+
+use std::any::Any;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use regraft_ir::{Attr, Diagnostic, Module, Node, Result, SavedValues};
+use regraft_tensor::{DType, Shape, Tensor};
+
+use self::keys::Keys;
+use crate::checkpoint::{self, Checkpoint};
+use crate::file::{self, Staged};
+use crate::form::{Form, Kind};
+use crate::{code, meta};
+
+/// The collections whose entries are encoded `VariableDef`s.
+pub(crate) const VARIABLE_COLLECTIONS: [&str; 7] = [
+    "variables",
+    "trainable_variables",
+    "local_variables",
+    "model_variables",
+    "metric_variables",
+    "moving_average_variables",
+    "global_step",
+];
+
+pub(crate) fn is_variable(node: &Node) -> bool {
+    matches!(node.op.as_str(), "Variable" | "VariableV2" | "VarHandleOp" | "AutoReloadVariable")
+}
+
+fn has_variables(module: &Module) -> bool {
+    module.main.nodes().any(|(_, node)| is_variable(node))
+}
+
+#[derive(Debug)]
+struct Bound {
+    path: PathBuf,
+    /// What is wrong with a checkpoint that nobody asked for matters only once a value is needed.
+    checkpoint: Result<Checkpoint>,
+    keys: Keys,
+}
+
+/// Gives the module the checkpoint that the user names, or else the one beside the file `model`.
+pub(crate) fn bind(module: &mut Module, model: &Path, named: Option<&Path>) -> Result<()> {
+    let (path, checkpoint) = match named {
+        Some(path) => (path.to_owned(), Ok(Checkpoint::open(path)?)),
+        None => match has_variables(module).then(|| checkpoint::beside(model)).flatten() {
+            Some(path) => (path.clone(), Checkpoint::open(path)),
+            None => return Ok(()),
+        },
+    };
+    let path = checkpoint.as_ref().map_or(path, |checkpoint| checkpoint.prefix().to_owned());
+    tracing::debug!("the variables' values are in {}", path.display());
+    let keys = Keys::trace(&module.main, &meta::carried(module).map_err(|error| error.in_file(model))?);
+    module.saved = Some(Arc::new(Bound { path, checkpoint, keys }));
+    Ok(())
+}
+
+impl SavedValues for Bound {
+    fn value(&self, variable: &Node) -> Result<Option<Tensor>> {
+        self.read(variable).map_err(|error| error.in_file(&self.path).at_node(variable.name.clone()))
+    }
+
+    fn origin(&self) -> String {
+        self.path.display().to_string()
+    }
+}
+
+impl Bound {
+    fn read(&self, variable: &Node) -> Result<Option<Tensor>> {
+        let checkpoint = self.checkpoint.as_ref().map_err(Diagnostic::clone)?;
+        let Some(source) = self.keys.source(&variable.name, checkpoint)? else { return Ok(None) };
+        let mut value = checkpoint.read_region(&source.key, source.region.as_ref())?;
+
+        let dtype = variable.attrs.get("dtype").and_then(Attr::to::<DType>).unwrap_or(value.dtype());
+        let shape = variable.attrs.get("shape").and_then(Attr::to::<Shape>).unwrap_or_default();
+        // The first `Variable` op could not tell a scalar from an unknown shape.
+        let shape = if variable.op == "Variable" && shape.rank() == Some(0) { Shape::UNKNOWN } else { shape };
+        if source.reshaped {
+            value = shape.to_known().and_then(|dims| value.reshape(&dims).ok()).unwrap_or(value);
+        }
+        if value.dtype() != dtype || !shape.admits(value.dims()) {
+            let (name, key, found) = (&variable.name, &source.key, (value.dtype(), value.shape()));
+            let message =
+                format!("`{name}` is {dtype}{shape}, but its key `{key}` holds {}{}", found.0, found.1);
+            return Err(Diagnostic::new(code::MISMATCHED_VALUE, message)
+                .help("give the checkpoint that was saved from this graph, with --checkpoint"));
+        }
+        Ok(Some(value))
+    }
+}
+
+/// The files that must be written with a model at `path` for it to find its variables' values again.
+pub(crate) fn companions(module: &Module, path: &Path, form: Form) -> Result<Vec<Staged>> {
+    let Some(saved) = module.saved.as_deref().filter(|_| has_variables(module)) else {
+        return Ok(Vec::new());
+    };
+    let bound = (saved as &dyn Any).downcast_ref::<Bound>();
+    let found = checkpoint::beside(path);
+    if bound.zip(found.as_deref()).is_some_and(|(bound, found)| is_same(&bound.path, found)) {
+        return Ok(Vec::new());
+    }
+    let (Kind::MetaGraph(_), Some(Bound { checkpoint: Ok(checkpoint), .. })) = (form.0, bound) else {
+        let (path, origin) = (path.display(), saved.origin());
+        tracing::warn!("{path} has variables but not their values; use it with --checkpoint {origin}");
+        return Ok(Vec::new());
+    };
+
+    let prefix = checkpoint::prefix_of_model(path);
+    if file::with_suffix(&prefix, ".index").exists() {
+        let message = format!("another checkpoint is already at `{}`", prefix.display());
+        return Err(Diagnostic::new(code::CHECKPOINT_IN_THE_WAY, message)
+            .note(format!("the model's variables are in `{}`, which has to be copied there", saved.origin()))
+            .help("remove that checkpoint, or choose another name"));
+    }
+    tracing::info!("copying the checkpoint {} to {}", saved.origin(), prefix.display());
+    let copies = checkpoint.file_suffixes().map(|suffix| {
+        let contents = file::map(&file::with_suffix(checkpoint.prefix(), &suffix))?;
+        Staged::new(&file::with_suffix(&prefix, &suffix), |out| out.write_all(&contents))
+    });
+    copies.collect()
+}
+
+/// An index holds a checksum of every value, so equal indexes mean equal checkpoints.
+fn is_same(a: &Path, b: &Path) -> bool {
+    let [a, b] = [a, b].map(|prefix| fs::read(file::with_suffix(prefix, ".index")).ok());
+    a.is_some() && a == b
+}

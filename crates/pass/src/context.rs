@@ -1,0 +1,170 @@
+//! What a pass runs in.
+
+use std::any::{Any, TypeId};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use regraft_ir::{Diagnostic, Graph, Module, Name, Result, Rewriter};
+use rustc_hash::FxHashMap;
+
+use crate::observe::Observers;
+use crate::{Editor, Rule, Stats};
+
+/// A pass that sees the whole module.
+pub trait Pass: Send + Sync {
+    /// Transforms the context's module. After an error the module is thrown away.
+    fn run(&self, cx: &mut Context<'_>) -> Result<()>;
+}
+
+/// Facts about a module, which [`Context::analysis`] computes on demand and keeps until the module changes.
+pub trait Analysis: Sized + 'static {
+    /// Works the facts out. It may ask for other analyses.
+    fn compute(cx: &Context<'_>) -> Result<Self>;
+}
+
+/// The module that a pipeline is transforming. Every change goes through it, so what it caches is never stale.
+pub struct Context<'a> {
+    pub(crate) module: Module,
+    pub(crate) pass: &'a str,
+    pub(crate) stats: Stats,
+    pub(crate) observers: &'a dyn Observers,
+    target: Option<&'a str>,
+    has_fresh_types: bool,
+    analyses: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(module: Module, target: Option<&'a str>, observers: &'a dyn Observers) -> Self {
+        let (stats, analyses) = Default::default();
+        Context { module, pass: "", stats, observers, target, has_fresh_types: false, analyses }
+    }
+
+    /// The module as it is now.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// The module, to change its library, versions or interface. Calling this counts as a change.
+    pub fn module_mut(&mut self) -> &mut Module {
+        self.stats.changes += 1;
+        self.forget();
+        &mut self.module
+    }
+
+    /// The runtime that the result is for, such as `tf-1.3`.
+    /// Without one, a pass may bring in no op or attribute that is newer than those of its input.
+    pub fn target(&self) -> Option<&'a str> {
+        self.target
+    }
+
+    /// Tells the user something that they would not expect.
+    pub fn notice(&self, message: impl AsRef<str>) {
+        self.observers.each(&mut |observer| observer.notice(self.pass, message.as_ref()));
+    }
+
+    /// Infers shapes and partly known values, unless nothing has changed since they last were.
+    /// Edits keep types true, but may leave them less precise than they could be.
+    pub fn infer_types(&mut self) -> Result<()> {
+        if !self.has_fresh_types {
+            let _span = tracing::debug_span!("infer types").entered();
+            self.forget();
+            self.has_fresh_types = true;
+        }
+        Ok(())
+    }
+
+    /// An analysis of the module as it is now.
+    pub fn analysis<A: Analysis>(&self) -> Result<Rc<A>> {
+        let cached = self.analyses.borrow().get(&TypeId::of::<A>()).cloned();
+        if let Some(analysis) = cached.and_then(|analysis| analysis.downcast().ok()) {
+            return Ok(analysis);
+        }
+        let analysis = Rc::new(A::compute(self)?);
+        self.analyses.borrow_mut().insert(TypeId::of::<A>(), analysis.clone());
+        Ok(analysis)
+    }
+
+    /// Applies `rules` to the main graph and to every function until none applies: see [`Editor::settle`].
+    pub fn rewrite(&mut self, rules: &[&dyn Rule]) -> Result<()> {
+        if rules.iter().any(|rule| rule.needs_shapes()) {
+            self.infer_types()?;
+        }
+        self.edit_all(|editor| editor.settle(rules))
+    }
+
+    /// Edits each function's body in the order of their names, then the main graph.
+    pub fn edit_all(&mut self, mut edit: impl FnMut(&mut Editor<'_>) -> Result<()>) -> Result<()> {
+        let names: Vec<Name> = self.module.functions.keys().cloned().collect();
+        names.iter().map(Some).chain([None]).try_for_each(|function| self.edit(function, &mut edit))
+    }
+
+    /// Edits a function's body, or the main graph for `None`.
+    pub fn edit<T>(
+        &mut self,
+        function: Option<&Name>,
+        edit: impl FnOnce(&mut Editor<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Some(name) = function else {
+            let mut main = std::mem::take(&mut self.module.main);
+            let result = self.edit_detached(&mut main, None, edit);
+            self.module.main = main;
+            return result;
+        };
+        // While it is out of the library, a recursive call to it is a call to something unknown.
+        let mut detached = (self.module.functions.remove(name))
+            .ok_or_else(|| Diagnostic::new(411, format!("there is no function named `{name}` to edit")))?;
+        let result = self.edit_detached(&mut detached.body, function, edit);
+        self.module.functions.insert(name.clone(), detached);
+        result.map_err(|error| error.in_function(name.clone()))
+    }
+
+    fn edit_detached<T>(
+        &mut self,
+        graph: &mut Graph,
+        function: Option<&Name>,
+        edit: impl FnOnce(&mut Editor<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let changes = self.stats.changes;
+        let result = edit(&mut Editor {
+            rewriter: Rewriter::new(graph, &TensorFlow),
+            module: &self.module,
+            function,
+            pass: self.pass,
+            target: self.target,
+            observers: self.observers,
+            stats: &mut self.stats,
+        });
+        if self.stats.changes != changes {
+            self.forget();
+        }
+        result
+    }
+
+    fn forget(&mut self) {
+        self.has_fresh_types = false;
+        self.analyses.get_mut().clear();
+    }
+}
+
+/// Ops as their signatures describe them, which gives element types but no shapes.
+struct TensorFlow;
+
+impl regraft_ir::Semantics for TensorFlow {
+    fn complete(&self, node: &mut regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
+        if node.literal().is_some() {
+            return Ok(());
+        }
+        regraft_ops::signature(&node.op).map_or(Ok(()), |signature| signature.complete(node, operands))
+    }
+
+    fn check(&self, node: &regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
+        regraft_ops::signature(&node.op).map_or(Ok(()), |signature| signature.check(node, operands))
+    }
+
+    fn role(&self, node: &regraft_ir::Node) -> regraft_ir::Role {
+        let is_pure = regraft_ops::signature(&node.op).is_some_and(|signature| {
+            !signature.is_stateful && signature.operands.iter().all(|operand| !operand.is_ref)
+        });
+        if is_pure { regraft_ir::Role::Value } else { regraft_ir::Role::Effect }
+    }
+}

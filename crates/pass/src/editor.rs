@@ -1,0 +1,75 @@
+use regraft_ir::{Change, Graph, Module, Name, NodeId, Result, Rewriter};
+
+use crate::observe::Observers;
+use crate::{Declined, Outcome, Patch, Site, Stats};
+
+/// Edits one graph of a module, and tells the observers. [`Context::edit`](crate::Context::edit) lends it.
+pub struct Editor<'a> {
+    pub(crate) rewriter: Rewriter<'a>,
+    pub(crate) module: &'a Module,
+    pub(crate) function: Option<&'a Name>,
+    pub(crate) pass: &'a str,
+    pub(crate) target: Option<&'a str>,
+    pub(crate) observers: &'a dyn Observers,
+    pub(crate) stats: &'a mut Stats,
+}
+
+impl<'a> Editor<'a> {
+    /// The graph as it is now.
+    pub fn graph(&self) -> &Graph {
+        self.rewriter.graph()
+    }
+
+    /// The rest of the module: this graph is missing from it.
+    pub fn module(&self) -> &'a Module {
+        self.module
+    }
+
+    /// The function whose body this is, unless it is the main graph.
+    pub fn function(&self) -> Option<&'a Name> {
+        self.function
+    }
+
+    /// Stages a change around `root` and applies it. `None` if `stage` skips the node or stages nothing.
+    pub fn rewrite(
+        &mut self,
+        root: NodeId,
+        stage: impl FnOnce(&mut Patch<'_>) -> Outcome,
+    ) -> Result<Option<Change>> {
+        let mut patch = Patch::new(self.rewriter.patch(root), self.module, self.target);
+        let outcome = stage(&mut patch);
+        let (edit, notices) = patch.finish();
+        if outcome.is_ok() && edit.is_empty() && notices.is_empty() {
+            return Ok(None);
+        }
+        let name = self.graph()[root].name.clone();
+        let site = Site { pass: self.pass, function: self.function, node: &name };
+        match outcome {
+            Err(Declined::Failed(error)) => return Err(error.at_node(name)),
+            Err(Declined::Skipped(reason)) => {
+                tracing::trace!(node = %name, %reason, "skipped");
+                self.observers.each(&mut |observer| observer.skipped(site, &reason));
+                return Ok(None);
+            }
+            Ok(()) => {}
+        }
+        for notice in &notices {
+            self.observers.each(&mut |observer| observer.notice(self.pass, notice));
+        }
+        if edit.is_empty() {
+            return Ok(None);
+        }
+        let change = self.rewriter.apply(edit).map_err(|error| error.at_node(name.clone()))?;
+        self.stats.changes += 1;
+        self.stats.accuracy = self.stats.accuracy.max(change.accuracy);
+        tracing::trace!(node = %name, added = change.added.len(), removed = change.removed.len(), "rewrote");
+        self.observers.each(&mut |observer| observer.rewrote(site, self.rewriter.graph(), &change));
+        Ok(Some(change))
+    }
+
+    /// Removes every node for which `keep` is false. Refuses if anything that stays needs one of them.
+    pub fn retain(&mut self, keep: impl FnMut(NodeId) -> bool) -> Result<()> {
+        self.stats.changes += self.rewriter.retain(keep)?;
+        Ok(())
+    }
+}

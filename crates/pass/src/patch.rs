@@ -1,0 +1,76 @@
+use std::ops::{Deref, DerefMut};
+
+use regraft_ir::{Edit, Module, Node, Value, View};
+use regraft_tensor::Tensor;
+
+use crate::Outcome;
+
+/// Stages a change around one node. It has all the methods of [`regraft_ir::Patch`], and knows the
+/// module and the pipeline's target.
+pub struct Patch<'a> {
+    staged: regraft_ir::Patch<'a>,
+    module: &'a Module,
+    target: Option<&'a str>,
+    notices: Vec<String>,
+}
+
+impl<'a> Patch<'a> {
+    pub(crate) fn new(staged: regraft_ir::Patch<'a>, module: &'a Module, target: Option<&'a str>) -> Self {
+        Patch { staged, module, target, notices: Vec::new() }
+    }
+
+    pub(crate) fn finish(self) -> (Edit, Vec<String>) {
+        (self.staged.into_edit(), self.notices)
+    }
+
+    /// The node that is being rewritten, as it was.
+    pub fn root_node(&self) -> &'a Node {
+        &self.graph()[self.root()]
+    }
+
+    /// The rest of the module: the graph that is being edited is missing from it.
+    pub fn module(&self) -> &'a Module {
+        self.module
+    }
+
+    /// See [`Context::target`](crate::Context::target).
+    pub fn target(&self) -> Option<&'a str> {
+        self.target
+    }
+
+    /// The tensor of a floating-point `Const` that is not fed.
+    pub fn float_constant(&self, value: Value) -> Option<&Tensor> {
+        self.constant_value(value).filter(|tensor| tensor.dtype().is_float())
+    }
+
+    /// Replaces the root with a new node, which inherits its name, device and control edges.
+    pub fn replace_with(&mut self, op: impl View) -> Outcome {
+        self.replace_with_node(op.into_node());
+        Ok(())
+    }
+
+    /// Replaces the root's first result with `value`, and removes the root.
+    pub fn replace_with_value(&mut self, value: Value) -> Outcome {
+        self.replace([value]);
+        Ok(())
+    }
+
+    /// Tells the user something, unless the rewrite goes on to decline.
+    pub fn notice(&mut self, message: impl Into<String>) {
+        self.notices.push(message.into());
+    }
+}
+
+impl<'a> Deref for Patch<'a> {
+    type Target = regraft_ir::Patch<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.staged
+    }
+}
+
+impl DerefMut for Patch<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.staged
+    }
+}

@@ -1,5 +1,6 @@
 //! Generators, recorders and the benchmark.
 
+mod envs;
 mod proto;
 
 use std::path::{Path, PathBuf};
@@ -10,12 +11,15 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    /// Installs real TensorFlow releases or the benchmark's peers, and prints the path of each Python.
+    Env(envs::Args),
     /// Generates the Rust types for TensorFlow's wire schema.
     Proto(proto::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
+        Command::Env(args) => envs::run(&args),
         Command::Proto(args) => proto::run(&args),
     }
 }

@@ -203,6 +203,11 @@ impl Graph {
         names
     }
 
+    /// Whether a rewrite has added nodes, so that [`Graph::nodes`] is no longer in a file's order.
+    pub(crate) fn has_derived_nodes(&self) -> bool {
+        self.slots.iter().any(|slot| slot.derived)
+    }
+
     pub(crate) fn check_edges<'a>(
         &self,
         node: &Node,

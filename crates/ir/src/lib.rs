@@ -14,7 +14,11 @@ mod order;
 mod rewrite;
 mod semantics;
 mod suggest;
+pub mod text;
+#[cfg(test)]
+mod toy;
 mod types;
+mod verify;
 
 pub use attr::{Attr, Attrs, FromAttr, FunctionRef};
 pub use diagnostic::{Diagnostic, Result};
@@ -26,3 +30,4 @@ pub use rewrite::{Accuracy, Change, Edit, Patch, Rewriter};
 pub use semantics::{Operand, Role, Semantics, View};
 pub use suggest::{did_you_mean, near_names};
 pub use types::Type;
+pub use verify::verify;

@@ -1,6 +1,7 @@
 """Records the op signatures, CPU kernels and run-time limits of the TensorFlow that runs this script.
 
-Usage: record_release.py OUT.txt. Works from TensorFlow 1.3 on Python 3.6. docs/targets.md describes the format.
+Usage: record_release.py OUT.txt. Works from TensorFlow 1.3 on Python 3.6.
+docs/targets.md describes the format.
 """
 
 import ctypes

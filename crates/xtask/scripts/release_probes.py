@@ -58,6 +58,15 @@ def set_attr(attr: Any, value: Any) -> None:
         attr.list.i.extend(value)
 
 
+def plain_session() -> Any:
+    """A session that runs a graph as it is written."""
+    config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
+    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
+    if hasattr(config.graph_options.rewrite_options, "disable_meta_optimizer"):
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return tf.Session(config=config)
+
+
 def run_here(op: Any, example: Example, types: Types, fed: bool) -> List[Any]:
     """Imports the node as a model's would be. Shape functions read constant operands, kernels fed ones."""
     feeds = {}
@@ -80,11 +89,7 @@ def run_here(op: Any, example: Example, types: Types, fed: bool) -> List[Any]:
         node.attr[name].type = code
     for name, value in example.attrs.items():
         set_attr(node.attr[name], value)
-    config = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
-    config.graph_options.optimizer_options.opt_level = tf.OptimizerOptions.L0
-    if hasattr(config.graph_options.rewrite_options, "disable_meta_optimizer"):
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-    with tf.Graph().as_default() as graph, tf.Session(config=config) as session:
+    with tf.Graph().as_default() as graph, plain_session() as session:
         tf.import_graph_def(graph_def, name="")
         probe = graph.get_operation_by_name("probe")
         return [np.asarray(result).tolist() for result in session.run(list(probe.outputs), feeds)]

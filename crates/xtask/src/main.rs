@@ -2,6 +2,7 @@
 
 mod envs;
 mod proto;
+mod releases;
 
 use std::path::{Path, PathBuf};
 
@@ -15,12 +16,18 @@ enum Command {
     Env(envs::Args),
     /// Generates the Rust types for TensorFlow's wire schema.
     Proto(proto::Args),
+    /// Records a TensorFlow release's ops, CPU kernels and limits, which makes it a target.
+    RecordRelease(releases::RecordArgs),
+    /// Takes small graphs through `--target`, and runs the results on the real TensorFlow 1.3 and 1.15.
+    SweepTargets(releases::SweepArgs),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Env(args) => envs::run(&args),
         Command::Proto(args) => proto::run(&args),
+        Command::RecordRelease(args) => releases::record(&args),
+        Command::SweepTargets(args) => releases::sweep(&args),
     }
 }
 

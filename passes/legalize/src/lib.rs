@@ -1,1 +1,46 @@
 //! Passes that make a graph legal on a given TensorFlow release.
+//!
+//! [`blockers`] says what stops a module on a [`Target`], and [`retarget`] adds the passes that remove it.
+
+mod blockers;
+mod check_target;
+mod hold_target;
+mod legalize_ops;
+mod legalize_types;
+mod rules;
+mod target;
+
+use regraft_pass::prelude::*;
+use regraft_pass::{Pipeline, PipelineInfo, Registry};
+
+pub use blockers::{Blocker, Cause, blockers, oldest_target};
+pub use hold_target::hold_to_input;
+pub use target::Target;
+
+inventory::submit! { PipelineInfo::new("legalize", include_str!("legalize.toml")) }
+
+/// `pipeline` followed by legalization: the result runs on `target`, or the run fails with every reason.
+pub fn retarget(pipeline: Pipeline, target: Target, registry: &Registry) -> Result<Pipeline> {
+    Ok(pipeline.then(Pipeline::load("legalize", registry)?).with_target(target.to_string()))
+}
+
+/// The target that a pass's option names, or else the pipeline's.
+fn chosen_target(option: Option<Target>, cx: &Context<'_>) -> Result<Target> {
+    match (option, cx.target()) {
+        (Some(target), _) => Ok(target),
+        (None, Some(name)) => name.parse(),
+        (None, None) => Err(Diagnostic::new(200, "there is no target to legalize for")
+            .help("pass `--target tf-1.3`, or set the pass's `target` option")),
+    }
+}
+
+/// Applies a rule until it settles, in the main graph and the functions that it can reach.
+fn rewrite_reachable(cx: &mut Context<'_>, rule: &dyn Rule) -> Result<()> {
+    cx.infer_types()?;
+    let called = blockers::called_functions(cx.module());
+    called
+        .iter()
+        .map(Some)
+        .chain([None])
+        .try_for_each(|function| cx.edit(function, |editor| editor.settle(&[rule])))
+}

@@ -90,6 +90,7 @@ views! {
     MirrorPad (input, paddings) { mode: String }
     Gather (params, indices) { ; validate_indices: bool }
     GatherV2 (params, indices, axis) { ; batch_dims: i64 }
+    GatherNd (params, indices) { ; bad_indices_policy: String }
     Where (input) {}
     OneHot (indices, depth, on_value, off_value) { ; axis: i64 }
 

@@ -1,0 +1,109 @@
+"""Takes small graphs through `regraft opt --target`, and runs the results on the real old release.
+
+Usage, under TensorFlow 2: sweep_targets.py REGRAFT TARGET OLD_PYTHON. Each graph is tried with fixed sizes,
+with only ranks, and with unknown shapes. It must give TensorFlow 2's values or be refused; one that runs on
+the old release as it is must not be refused.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, Dict, Iterator, List, Optional, Tuple
+
+os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISIBLE_DEVICES="")
+
+import numpy as np  # noqa: E402
+from release_probes import plain_session, tf  # noqa: E402
+
+KNOWLEDGE = {"sizes": lambda x: x.shape, "ranks": lambda x: [None] * x.ndim, "nothing": lambda x: None}
+
+
+def run(model: Path) -> Dict[str, Any]:
+    """Runs a model on the inputs in its folder, and gives the nodes named `out*`."""
+    graph = tf.GraphDef.FromString(model.read_bytes())
+    outputs = {node.name: node.name + ":0" for node in graph.node if node.name.rstrip("0123456789") == "out"}
+    with tf.Graph().as_default(), plain_session() as session:
+        tf.import_graph_def(graph, name="")
+        feeds = {name + ":0": value for name, value in np.load(str(model.with_name("inputs.npz"))).items()}
+        return dict(session.run(outputs, feeds))
+
+
+def run_each(models: List[Path]) -> None:
+    """Under the old release. Each model has a process of its own, since some abort."""
+    for model in models:
+        if os.fork() == 0:
+            try:
+                np.savez(str(model.with_suffix(".npz")), **run(model))
+            except Exception as error:
+                model.with_suffix(".error").write_text(ascii(str(error)[:300]))
+            os._exit(0)
+        os.wait()
+
+
+def write_graphs(scratch: Path) -> Iterator[Tuple[str, Path, Dict[str, Any]]]:
+    from sweep_cases import all_cases
+
+    for number, case in enumerate(all_cases()):
+        for known, shape_of in KNOWLEDGE.items():
+            folder = scratch / f"{number}-{known}"
+            folder.mkdir()
+            inputs = {f"in{at}": np.asarray(value) for at, value in enumerate(case.inputs)}
+            with tf.Graph().as_default() as graph:
+                results = case.build(
+                    *(tf.placeholder(x.dtype, shape_of(x), name) for name, x in inputs.items())
+                )
+                for at, result in enumerate(tf.nest.flatten(results)):
+                    tf.identity(result, name=f"out{at}")
+            (folder / "original.pb").write_bytes(graph.as_graph_def().SerializeToString())
+            np.savez(folder / "inputs.npz", **inputs)
+            yield f"{case.name}, knowing {known}", folder, run(folder / "original.pb")
+
+
+def difference(model: Path, expected: Dict[str, Any]) -> Optional[str]:
+    if not model.with_suffix(".npz").exists():
+        error = model.with_suffix(".error")
+        return error.read_text() if error.exists() else "it aborts"
+    for name, found in np.load(model.with_suffix(".npz")).items():
+        wanted = np.asarray(expected[name])
+        tolerance = 1e-5 if wanted.dtype.kind == "f" else 0
+        same_type = (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
+        if not (same_type and np.allclose(found, wanted, tolerance, tolerance, equal_nan=True)):
+            return f"{name} differs"
+    return None
+
+
+def main(regraft: str, target: str, old_python: str, scratch: Path) -> int:
+    graphs, refusals = list(write_graphs(scratch)), {}
+    for _, folder, expected in graphs:
+        command = [regraft, "opt", "original.pb", "-o", "legal.pb", "--target", target, "--outputs"]
+        done = subprocess.run([*command, ",".join(expected)], cwd=folder, stderr=subprocess.PIPE)
+        if done.returncode:
+            refusals[folder] = done
+    models = [folder / ("original.pb" if folder in refusals else "legal.pb") for _, folder, _ in graphs]
+    subprocess.run(
+        [old_python, "-W", "ignore", __file__, "--run", *map(str, models)], stderr=subprocess.DEVNULL
+    )
+
+    faults = 0
+    for (name, folder, expected), model in zip(graphs, models):
+        fault = difference(model, expected)
+        if folder in refusals:
+            message = refusals[folder].stderr.decode()
+            is_refusal = refusals[folder].returncode == 1 and "error[RG02" in message
+            fault = message if not is_refusal else None if fault else "it was refused, but runs as it is"
+            print(f"refused: {name}")
+        if fault:
+            faults += 1
+            print(f"FAULT: {name}: {fault}")
+    print(f"{target}: {len(graphs)} graphs, {len(refusals)} refused, {faults} faults")
+    return int(faults > 0)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "--run":
+        run_each([Path(model) for model in sys.argv[2:]])
+    else:
+        with tempfile.TemporaryDirectory() as temporary:
+            sys.exit(main(os.path.abspath(sys.argv[1]), sys.argv[2], sys.argv[3], Path(temporary)))

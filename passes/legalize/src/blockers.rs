@@ -1,0 +1,286 @@
+//! Finds all that stops a module from loading and running on a target.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use regraft_pass::prelude::ops::signature::{AttrKind, Condition, Failure, Limit, TypeSet};
+use regraft_pass::prelude::ops::{Conv2D, DataFormat, Signature};
+use regraft_pass::prelude::*;
+
+use crate::Target;
+
+/// One reason why a module does not run on a target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Blocker {
+    /// The function whose body holds the node; `None` in the main graph.
+    pub function: Option<Name>,
+    /// The node and its name; `None` if the file as a whole is at fault.
+    pub node: Option<(NodeId, Name)>,
+    /// What is wrong.
+    pub cause: Cause,
+}
+
+/// What a target has against a node or a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// An op of another release.
+    UnknownOp(Name),
+    /// An op that is not TensorFlow's own, and has to be loaded from a library.
+    CustomOp(Name),
+    /// An op that graphs as new as this one may not use.
+    RetiredOp(Name),
+    /// An op and an attribute that it gained later.
+    UnknownAttr(Name, Name),
+    /// An op and an attribute that gained its default later.
+    MissingAttr(Name, Name),
+    /// An op, an attribute and what is wrong with its value.
+    AttrValue(Name, Name, String),
+    /// An element type that came later.
+    UnknownType(DType),
+    /// An op and its type attributes, for which there is no CPU kernel.
+    NoKernel(Name, String),
+    /// An op and a use of it that has a kernel, and was seen to fail.
+    Fails(Name, &'static Limit),
+    /// The file's `versions` rule the target out.
+    Versions,
+}
+
+/// All that stops `module` on `target`, in the order of its nodes. Functions that nothing calls do not count.
+///
+/// Limits on ranks and values are seen only where the types show them, so infer those first.
+pub fn blockers(module: &Module, target: Target) -> Vec<Blocker> {
+    Judge::new(module, target).blockers(module).collect()
+}
+
+/// The oldest recorded release that runs `module` as it is, given its custom ops.
+pub fn oldest_target(module: &Module) -> Option<Target> {
+    let is_custom = |blocker: Blocker| matches!(blocker.cause, Cause::CustomOp(_));
+    Target::all().into_iter().find(|&target| Judge::new(module, target).blockers(module).all(is_custom))
+}
+
+pub(crate) fn versions_exclude(module: &Module, target: Target) -> bool {
+    let version = target.release().graph_version();
+    module
+        .versions
+        .iter()
+        .any(|stated| stated.min_consumer > version || stated.bad_consumers.contains(&version))
+}
+
+/// The functions that the main graph can reach.
+pub(crate) fn called_functions(module: &Module) -> BTreeSet<Name> {
+    let (mut called, mut pending) = (BTreeSet::new(), vec![&module.main]);
+    while let Some(graph) = pending.pop().filter(|_| called.len() < module.functions.len()) {
+        for name in graph.nodes().flat_map(|(_, node)| module.callees(node)) {
+            if called.insert(name.clone()) {
+                pending.push(&module.functions[name].body);
+            }
+        }
+    }
+    called
+}
+
+/// Holds the nodes of one module against one target.
+#[derive(Clone, Copy)]
+pub(crate) struct Judge {
+    pub(crate) target: Target,
+    producer: i32,
+    /// Whether custom ops and the limits of kernels count.
+    is_thorough: bool,
+}
+
+impl Judge {
+    pub(crate) fn new(module: &Module, target: Target) -> Judge {
+        Judge { target, producer: module.producer(), is_thorough: true }
+    }
+
+    /// A judge of ops, attributes and kernels alone, whose verdict does not depend on shapes.
+    pub(crate) fn by_tables(module: &Module, target: Target) -> Judge {
+        Judge { is_thorough: false, ..Judge::new(module, target) }
+    }
+
+    pub(crate) fn blockers(self, module: &Module) -> impl Iterator<Item = Blocker> {
+        let called = called_functions(module);
+        let graphs = module.graphs().filter(move |(name, _)| name.is_none_or(|name| called.contains(name)));
+        let of_nodes = graphs.flat_map(move |(function, graph)| {
+            let nodes = graph.nodes().filter(|(_, node)| !module.functions.contains_key(&node.op));
+            nodes.flat_map(move |(id, node)| {
+                let blocker = move |cause| Blocker {
+                    function: function.cloned(),
+                    node: Some((id, node.name.clone())),
+                    cause,
+                };
+                self.causes(graph, node).into_iter().map(blocker)
+            })
+        });
+        let of_file = Blocker { function: None, node: None, cause: Cause::Versions };
+        of_nodes.chain(versions_exclude(module, self.target).then_some(of_file))
+    }
+
+    /// What the target has against a node. Nothing, for a legal one.
+    pub(crate) fn causes(self, graph: &Graph, node: &Node) -> Vec<Cause> {
+        let (release, op) = (self.target.release(), || node.op.clone());
+        let mut causes = Vec::new();
+        let mut dtypes = node.results.iter().map(|ty| ty.dtype);
+        let stranger = dtypes.find(|&dtype| dtype != DType::Unknown && !release.has_type(dtype));
+        if graph.is_body() && node.op == Node::ARGUMENT {
+            return stranger.map(Cause::UnknownType).into_iter().collect();
+        }
+        let Some(theirs) = release.signature(&node.op) else {
+            return if Target::any_has(&node.op) {
+                vec![Cause::UnknownOp(op())]
+            } else {
+                self.is_thorough.then(|| Cause::CustomOp(op())).into_iter().collect()
+            };
+        };
+        if theirs.retired_in.is_some_and(|version| version <= self.producer) {
+            causes.push(Cause::RetiredOp(op()));
+        }
+        causes
+            .extend(theirs.unknown_attrs(&node.attrs).map(|(name, _)| Cause::UnknownAttr(op(), name.into())));
+        let mut has_valid_types = stranger.is_none();
+        for def in &theirs.attrs {
+            let cause = match node.attrs.get(def.name) {
+                Some(value) => {
+                    def.objection(value).map(|problem| Cause::AttrValue(op(), def.name.into(), problem))
+                }
+                None => def.default.is_none().then(|| Cause::MissingAttr(op(), def.name.into())),
+            };
+            has_valid_types &= cause.is_none() || def.kind != AttrKind::Type;
+            causes.extend(cause);
+        }
+        causes.extend(stranger.map(Cause::UnknownType));
+        if has_valid_types && !has_kernel(theirs, &node.attrs) {
+            causes.push(Cause::NoKernel(op(), kernel_types(theirs, &node.attrs)));
+        }
+        let holds = |condition| self.holds(condition, theirs, graph, node);
+        let met = theirs.limits.iter().filter(|limit| self.is_thorough && limit.conditions.iter().all(holds));
+        causes.extend(met.map(|limit| Cause::Fails(op(), limit)));
+        causes
+    }
+
+    fn holds(self, condition: &Condition, theirs: &Signature, graph: &Graph, node: &Node) -> bool {
+        let operand = |name| {
+            let is_named =
+                |&at: &usize| theirs.operand_at(&node.attrs, at).is_some_and(|(arg, _)| arg.name == name);
+            (0..node.operands.len()).find(is_named).map(|at| node.operands[at])
+        };
+        match *condition {
+            Condition::AttrIn(name, ref values) => {
+                theirs.value(&node.attrs, name).is_some_and(|value| values.contains(value))
+            }
+            Condition::RankAbove(name, most) => {
+                match operand(name).and_then(|value| graph.ty(value).shape.rank()) {
+                    Some(rank) => rank > most,
+                    // Newer releases' users go beyond matrices every day, and seldom beyond the higher limits.
+                    None => most <= 2 && self.producer > self.target.release().graph_version(),
+                }
+            }
+            Condition::Negative(name) => operand(name).is_some_and(|value| has_negative(graph, value)),
+            Condition::Grouped => Conv2D::from_node(node).and_then(|conv| groups(graph, &conv)) > Some(1),
+        }
+    }
+}
+
+/// Whether the target has `op` in these types, whatever it thinks of the other attributes.
+pub(crate) fn takes_types(target: Target, op: &str, attrs: &Attrs) -> bool {
+    let (Some(ours), Some(theirs)) = (ops::signature(op), target.release().signature(op)) else {
+        return false;
+    };
+    let types = || ours.attrs.iter().filter(|def| def.kind == AttrKind::Type);
+    let is_allowed = types().all(|def| match (attrs.get(def.name), theirs.attr_def(def.name)) {
+        (Some(value), Some(their_def)) => their_def.objection(value).is_none(),
+        // An attribute that came later has the old, fixed type as its default.
+        (Some(value), None) => Some(value) == def.default.as_ref(),
+        (None, _) => true,
+    });
+    let is_about_types = |condition: &Condition| match condition {
+        Condition::AttrIn(name, values) => ours
+            .value(attrs, name)
+            .is_some_and(|value| matches!(value, Attr::Type(_)) && values.contains(value)),
+        _ => false,
+    };
+    let fails = theirs.limits.iter().any(|limit| limit.conditions.iter().all(is_about_types));
+    is_allowed && !fails && has_kernel(theirs, attrs)
+}
+
+/// How many groups a convolution's channels fall into, if the shapes tell.
+pub(crate) fn groups(graph: &Graph, conv: &Conv2D) -> Option<i64> {
+    let size = |value, axis| graph.ty(value).shape.size(axis)?.known();
+    let channels = size(conv.input, if conv.data_format == DataFormat::Nhwc { 3 } else { 1 })?;
+    channels.checked_div(size(conv.filter, 2)?)
+}
+
+fn has_negative(graph: &Graph, value: Value) -> bool {
+    let mut known = graph.ty(value).elements.iter().flat_map(|elements| elements.iter().flatten());
+    known.any(|element| element.upper_bound().is_some_and(|bound| bound < 0))
+}
+
+fn has_kernel(theirs: &Signature, attrs: &Attrs) -> bool {
+    let is_within = |set: &TypeSet| {
+        // A type that a function leaves to its caller cannot be judged here.
+        let admits = |item: &Attr| item.to().is_none_or(|dtype| set.types.contains(&dtype));
+        match theirs.value(attrs, set.attr) {
+            Some(Attr::List(items)) => items.iter().all(admits),
+            value => value.is_some_and(admits),
+        }
+    };
+    theirs.kernels.iter().any(|kernel| kernel.iter().all(is_within))
+}
+
+/// The attributes that kernels are chosen by, as in `T = f32, Tshape = i64`.
+fn kernel_types(theirs: &Signature, attrs: &Attrs) -> String {
+    let names: BTreeSet<_> = theirs.kernels.iter().flatten().map(|set| set.attr).collect();
+    let stated =
+        names.into_iter().filter_map(|name| Some(format!("{name} = {}", show(theirs.value(attrs, name)?))));
+    stated.collect::<Vec<_>>().join(", ")
+}
+
+fn show(value: &Attr) -> String {
+    match value {
+        Attr::Type(dtype) => dtype.to_string(),
+        Attr::String(text) => format!("\"{}\"", text.escape_ascii()),
+        Attr::List(items) => format!("[{}]", items.iter().map(show).collect::<Vec<_>>().join(", ")),
+        _ => "?".into(),
+    }
+}
+
+fn describe(condition: &Condition) -> String {
+    match condition {
+        Condition::AttrIn(name, values) => {
+            format!("{name} = {}", values.iter().map(show).collect::<Vec<_>>().join(" or "))
+        }
+        Condition::RankAbove(name, most) => format!("more than {most} axes in `{name}`"),
+        Condition::Negative(name) => format!("a negative `{name}`"),
+        Condition::Grouped => "groups of channels".into(),
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Cause::UnknownOp(op) => write!(f, "there is no op `{op}`"),
+            Cause::CustomOp(op) => write!(f, "`{op}` is not one of TensorFlow's own ops"),
+            Cause::RetiredOp(op) => write!(f, "the op `{op}` is retired"),
+            Cause::UnknownAttr(op, attr) => write!(f, "`{op}` has no attribute `{attr}`"),
+            Cause::MissingAttr(op, attr) => write!(f, "`{op}` needs the attribute `{attr}`"),
+            Cause::AttrValue(op, attr, problem) => write!(f, "attribute `{attr}` of `{op}` {problem}"),
+            Cause::UnknownType(dtype) => write!(f, "there is no type {dtype}"),
+            Cause::NoKernel(op, types) if types.is_empty() => write!(f, "there is no CPU kernel for `{op}`"),
+            Cause::NoKernel(op, types) => write!(f, "there is no CPU kernel for `{op}` with {types}"),
+            Cause::Fails(op, limit) if limit.conditions.is_empty() => {
+                write!(f, "the Python importer does not know `{op}`")
+            }
+            Cause::Fails(op, limit) => {
+                let verb = match limit.failure {
+                    Failure::Rejects => "rejects",
+                    Failure::Aborts => "aborts the process on",
+                    Failure::Miscomputes => "gives wrong results for",
+                };
+                let conditions: Vec<_> = limit.conditions.iter().map(describe).collect();
+                write!(f, "the CPU kernel {verb} `{op}` with {}", conditions.join(" and "))
+            }
+            Cause::Versions => write!(f, "the file's `versions` field rules the release out"),
+        }
+    }
+}

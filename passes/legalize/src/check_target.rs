@@ -1,0 +1,114 @@
+use regraft_pass::prelude::*;
+
+use crate::blockers::Judge;
+use crate::legalize_types::other_index_types;
+use crate::rules::{self, Site};
+use crate::{Blocker, Cause, Target, chosen_target, oldest_target};
+
+/// How many nodes a message names for one cause.
+const MAX_LISTED: usize = 8;
+
+/// Refuses a model that does not run on the target, with every reason at once.
+///
+/// It looks for ops, attributes, types and CPU kernels that the release lacks, and for the uses that have
+/// a kernel and were seen to fail on the real release. It changes nothing.
+#[derive(Default, Deserialize, Describe)]
+#[serde(default, rename_all = "kebab-case")]
+struct CheckTarget {
+    /// The release to check against, such as `tf-1.3`, in place of the pipeline's.
+    target: Option<Target>,
+}
+
+inventory::submit! { PassInfo::module::<CheckTarget>("check-target") }
+
+impl Pass for CheckTarget {
+    fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        cx.infer_types()?;
+        refuse_blockers(cx, Judge::new(cx.module(), chosen_target(self.target, cx)?))
+    }
+}
+
+pub(crate) fn refuse_blockers(cx: &mut Context<'_>, judge: Judge) -> Result<()> {
+    let (target, blockers) = (judge.target, judge.blockers(cx.module()).collect::<Vec<_>>());
+    let Some(first) = blockers.first() else { return Ok(()) };
+    let mut error = Diagnostic::new(202, format!("the model does not run on {target}"));
+    error = first.function.iter().cloned().fold(error, Diagnostic::in_function);
+    error = first.node.iter().map(|(_, name)| name.clone()).fold(error, Diagnostic::at_node);
+
+    let mut groups: Vec<(String, Vec<String>)> = Vec::new();
+    let mut group_of = FxHashMap::default();
+    for blocker in &blockers {
+        let remark = remark(cx, target, blocker)?.map(|remark| format!(" ({remark})")).unwrap_or_default();
+        let group = *group_of.entry(format!("{}{remark}", blocker.cause)).or_insert_with_key(|text| {
+            groups.push((text.clone(), Vec::new()));
+            groups.len() - 1
+        });
+        groups[group].1.extend(blocker.node.iter().map(|(_, name)| match &blocker.function {
+            Some(function) => format!("`{name}` in `{function}`"),
+            None => format!("`{name}`"),
+        }));
+    }
+    for (text, nodes) in groups {
+        error = error.note(if nodes.is_empty() { text } else { format!("{}: {text}", listed(&nodes)) });
+    }
+    Err(next_steps(cx.module(), target, &blockers).into_iter().fold(error, Diagnostic::help))
+}
+
+/// Why no pass removed a blocker, or which one would.
+fn remark(cx: &mut Context<'_>, target: Target, blocker: &Blocker) -> Result<Option<String>> {
+    let Some((id, _)) = blocker.node else { return Ok(None) };
+    let mut remark = None;
+    cx.edit(blocker.function.as_ref(), |editor| {
+        editor.rewrite(id, |patch| {
+            let causes = std::slice::from_ref(&blocker.cause);
+            remark = match rules::step(&mut Site { patch, causes }) {
+                Some(Err(Declined::Skipped(reason))) => Some(reason.into_owned()),
+                Some(_) => Some("`legalize-ops` rewrites it".into()),
+                None => {
+                    other_index_types(target, patch.root_node()).map(|_| "it needs other index types".into())
+                }
+            };
+            skip("it does not run on the target")
+        })
+    })?;
+    Ok(remark)
+}
+
+fn next_steps(module: &Module, target: Target, blockers: &[Blocker]) -> Vec<String> {
+    let mut steps = Vec::new();
+    let needed = module.main.needed_by(module.main.interface().nodes());
+    let is_idle = |blocker: &Blocker| {
+        blocker.function.is_none() && blocker.node.as_ref().is_some_and(|(id, _)| !needed[id.index()])
+    };
+    if blockers.iter().any(is_idle) {
+        steps.push("no output needs some of these nodes: `--passes dce` removes those".into());
+    }
+    let is_frozen_away = |blocker: &Blocker| matches!(&blocker.cause, Cause::UnknownOp(op) if op.ends_with("PartitionedCall") || op.contains("Var"));
+    if blockers.iter().any(is_frozen_away) {
+        steps.push("`--pipeline inference` inlines calls and freezes variables".into());
+    }
+    if blockers.iter().any(|blocker| matches!(blocker.cause, Cause::CustomOp(_))) {
+        let passes = format!("legalize-ops(target={target}),legalize-types(target={target})");
+        steps.push(format!(
+            "if the runtime loads those ops from a library, use `--passes '{passes}'` in place of `--target`"
+        ));
+    }
+    match oldest_target(module).filter(|&oldest| oldest != target) {
+        Some(oldest) => steps.push(format!(
+            "the model runs on {oldest}; for {target}, leave these nodes out with `--inputs` and `--outputs`"
+        )),
+        None if steps.is_empty() => {
+            steps.push("leave these nodes out with `--inputs` and `--outputs`, or change the model".into())
+        }
+        None => {}
+    }
+    steps
+}
+
+/// `a, b and 3 more`
+pub(crate) fn listed(names: &[String]) -> String {
+    match names.split_at_checked(MAX_LISTED) {
+        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

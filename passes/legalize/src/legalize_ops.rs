@@ -1,0 +1,51 @@
+use regraft_pass::prelude::*;
+
+use crate::blockers::{Judge, versions_exclude};
+use crate::rules::{self, Site};
+use crate::{Target, chosen_target, rewrite_reachable};
+
+/// Rewrites the ops and attributes that the target lacks into ones that it has.
+///
+/// `AddV2` becomes `Add`, a dilated convolution becomes an ordinary one between two reorderings, and so on:
+/// small rules are chained until a node is legal, in functions too. An attribute is dropped only where that
+/// cannot change the result. Legal nodes are left alone, and so are those that no rule fits:
+/// `check-target` reports them.
+#[derive(Default, Deserialize, Describe)]
+#[serde(default, rename_all = "kebab-case")]
+struct LegalizeOps {
+    /// The release to legalize for, such as `tf-1.3`, in place of the pipeline's.
+    target: Option<Target>,
+}
+
+inventory::submit! { PassInfo::module::<LegalizeOps>("legalize-ops") }
+
+impl Pass for LegalizeOps {
+    fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        legalize_ops(cx, Judge::new(cx.module(), chosen_target(self.target, cx)?))
+    }
+}
+
+pub(crate) fn legalize_ops(cx: &mut Context<'_>, judge: Judge) -> Result<()> {
+    rewrite_reachable(cx, &OlderOps(judge))?;
+    // The producer's version stays: it decides what some ops mean.
+    if versions_exclude(cx.module(), judge.target) {
+        let version = judge.target.release().graph_version();
+        cx.notice(format!("the file's `versions` field ruled out {}, and no longer does", judge.target));
+        if let Some(versions) = &mut cx.module_mut().versions {
+            versions.min_consumer = versions.min_consumer.min(version);
+            versions.bad_consumers.retain(|&bad| bad != version);
+        }
+    }
+    Ok(())
+}
+
+struct OlderOps(Judge);
+
+impl Rewrite for OlderOps {
+    type Root = AnyNode;
+
+    fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
+        let causes = self.0.causes(patch.graph(), patch.root_node());
+        rules::step(&mut Site { patch, causes: &causes }).unwrap_or(Ok(()))
+    }
+}

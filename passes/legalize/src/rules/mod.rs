@@ -1,0 +1,89 @@
+//! The rules of `legalize-ops`. Each takes one step toward older ops, and may leave work for another.
+
+mod attrs;
+mod broadcast;
+mod convolution;
+mod einsum;
+mod indexing;
+mod math;
+mod site;
+mod versions;
+
+use regraft_pass::prelude::ops::signature::Condition;
+use regraft_pass::prelude::*;
+
+use crate::Cause;
+pub(crate) use site::Site;
+
+type Rule = fn(&mut Site<'_, '_>) -> Outcome;
+
+/// Stages one step toward a legal node. `None` if no rule is meant for it; one that declines says why.
+pub(crate) fn step(site: &mut Site<'_, '_>) -> Option<Outcome> {
+    // Harmless attributes go first, so that any that a rule sees does matter.
+    if attrs::adjust(site) {
+        return Some(Ok(()));
+    }
+    site.causes.iter().find_map(rule_for).map(|rule| rule(site))
+}
+
+fn rule_for(cause: &Cause) -> Option<Rule> {
+    match cause {
+        Cause::UnknownOp(op) | Cause::RetiredOp(op) => for_op(op),
+        Cause::UnknownAttr(op, attr) | Cause::AttrValue(op, attr, _) => for_attr(op, attr),
+        Cause::Fails(op, limit) => match (op.as_str(), &limit.conditions[..]) {
+            (_, [Condition::AttrIn(attr, _)]) => for_attr(op, attr),
+            ("Softmax" | "LogSoftmax", [Condition::RankAbove(..)]) => Some(math::softmax_of_rows),
+            ("Conv2D", [Condition::Grouped]) => Some(convolution::grouped),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn for_op(op: &str) -> Option<Rule> {
+    Some(match op {
+        _ if versions::has_other_name(op) => versions::rename,
+        "Snapshot" | "EnsureShape" => versions::pass_through,
+        "IdentityN" => versions::identity_n,
+        "DisableCopyOnRead" => versions::no_op,
+        "BatchMatMulV3" => versions::batch_mat_mul_v3,
+        "MaxPoolV2" => versions::max_pool_v2,
+        "LeakyRelu" => math::leaky_relu,
+        "Selu" => math::selu,
+        "ClipByValue" => math::clip_by_value,
+        "DivNoNan" | "MulNoNan" | "Xdivy" | "Xlogy" => math::zero_guarded,
+        "FusedBatchNormV2" | "FusedBatchNormV3" => math::batch_norm,
+        "BroadcastTo" => broadcast::broadcast_to,
+        "SelectV2" => broadcast::select_v2,
+        "BatchMatMulV2" => broadcast::batch_mat_mul_v2,
+        "Einsum" => einsum::einsum,
+        "NonMaxSuppressionV3" => indexing::non_max_suppression_v3,
+        _ => return None,
+    })
+}
+
+fn for_attr(op: &str, attr: &str) -> Option<Rule> {
+    Some(match (op, attr) {
+        ("Conv2D" | "DepthwiseConv2dNative", "padding" | "explicit_paddings") => {
+            convolution::explicit_padding
+        }
+        ("Conv2D", "dilations") => convolution::dilated,
+        ("GatherV2", "batch_dims") => indexing::batched_gather,
+        ("ResizeBilinear" | "ResizeNearestNeighbor", "half_pixel_centers") => indexing::half_pixel_resize,
+        (
+            "Conv2D"
+            | "Conv3D"
+            | "DepthwiseConv2dNative"
+            | "BiasAdd"
+            | "FusedBatchNorm"
+            | "MaxPool"
+            | "AvgPool"
+            | "MaxPool3D"
+            | "AvgPool3D"
+            | "DepthToSpace"
+            | "SpaceToDepth",
+            "data_format",
+        ) => convolution::channels_last,
+        _ => return None,
+    })
+}

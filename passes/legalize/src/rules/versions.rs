@@ -1,0 +1,92 @@
+//! Ops that are another op under a newer or an older name.
+
+use regraft_pass::prelude::*;
+
+use super::Site;
+
+/// Pairs with the same operands, attributes and meaning.
+const SAME_AS: &[(&str, &str)] = &[
+    ("AddV2", "Add"),
+    ("BatchCholesky", "Cholesky"),
+    ("BatchMatrixBandPart", "MatrixBandPart"),
+    ("BatchMatrixDeterminant", "MatrixDeterminant"),
+    ("BatchMatrixDiag", "MatrixDiag"),
+    ("BatchMatrixDiagPart", "MatrixDiagPart"),
+    ("BatchMatrixInverse", "MatrixInverse"),
+    ("BatchMatrixSetDiag", "MatrixSetDiag"),
+    ("BatchMatrixSolve", "MatrixSolve"),
+    ("BatchMatrixTriangularSolve", "MatrixTriangularSolve"),
+    ("GuaranteeConst", "Identity"),
+    ("Inv", "Reciprocal"),
+    ("PlaceholderV2", "Placeholder"),
+];
+
+pub(super) fn has_other_name(op: &str) -> bool {
+    SAME_AS.iter().any(|&(name, _)| name == op)
+}
+
+pub(super) fn rename(site: &mut Site<'_, '_>) -> Outcome {
+    let (old, root) = (site.root_node(), site.root());
+    let &(_, other) = SAME_AS.iter().find(|&&(name, _)| name == old.op).or_skip("it has no other name")?;
+    site.node_mut(root).op = other.into();
+    Ok(())
+}
+
+/// `Snapshot` and `EnsureShape` give their operand's value. A reference has to be copied, which `Identity` does not.
+pub(super) fn pass_through(site: &mut Site<'_, '_>) -> Outcome {
+    let &input = site.root_node().operands.first().or_skip("the node is malformed")?;
+    if site.root_node().op == "Snapshot" && site.ty(input).is_ref {
+        return skip("it copies a variable, which `Identity` would not");
+    }
+    site.replace_with(ops::Identity { input })
+}
+
+pub(super) fn identity_n(site: &mut Site<'_, '_>) -> Outcome {
+    let ops::IdentityN { input } = site.view()?;
+    let (root, interface) = (site.root(), site.graph().interface());
+    if interface
+        .inputs
+        .iter()
+        .chain(&interface.outputs)
+        .any(|port| port.value.node == root && port.value.port > 0)
+    {
+        return skip("callers name one of its later results, and no older op could carry that name");
+    }
+    // Whatever waits for the node waits for every operand, and one dead operand makes every result dead.
+    let mut copies: Vec<_> = input.into_iter().map(|input| site.build(ops::Identity { input })).collect();
+    if copies.len() > 1 {
+        let all = site
+            .add(Node { controls: copies.iter().map(|copy| copy.node).collect(), ..Node::new("NoOp", []) });
+        for (port, copy) in copies.iter_mut().enumerate() {
+            if port == 0 || site.graph().is_used(root.result(port)) {
+                *copy = site.build(ops::Identity { input: *copy });
+                site.node_mut(copy.node).controls.push(all);
+            }
+        }
+    }
+    site.replace(copies);
+    Ok(())
+}
+
+/// `DisableCopyOnRead` only tunes a variable's memory use.
+pub(super) fn no_op(site: &mut Site<'_, '_>) -> Outcome {
+    site.replace_with_node(Node::new("NoOp", []));
+    Ok(())
+}
+
+pub(super) fn batch_mat_mul_v3(site: &mut Site<'_, '_>) -> Outcome {
+    let ops::BatchMatMulV3 { x, y, to, adj_x, adj_y, .. } = site.view()?;
+    let (x, y) = (site.cast(x, to), site.cast(y, to));
+    site.replace_with(ops::BatchMatMulV2 { adj_x, adj_y, ..ops::BatchMatMulV2::new(x, y) })
+}
+
+pub(super) fn max_pool_v2(site: &mut Site<'_, '_>) -> Outcome {
+    let &[input, ksize, strides] = &site.root_node().operands[..] else {
+        return skip("the node is malformed");
+    };
+    let (ksize, strides) =
+        site.known_ints(ksize).zip(site.known_ints(strides)).or_skip("its window is not constant")?;
+    let pool = Node { op: "MaxPool".into(), operands: [input].into_iter().collect(), ..site.copy() };
+    site.replace_with_node(pool.with_attr("ksize", ksize).with_attr("strides", strides));
+    Ok(())
+}

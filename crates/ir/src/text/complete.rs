@@ -89,10 +89,11 @@ fn may_follow_from_operands(name: &str, value: &Attr) -> bool {
     }
 }
 
-/// The node that `%name: type` stands for between a graph's parentheses.
-pub(super) fn argument(ty: Type, in_function: bool) -> Node {
+/// The node that `%name: type` stands for at this position between a graph's parentheses.
+pub(super) fn argument(ty: Type, position: usize, in_function: bool) -> Node {
     if in_function {
-        return Node::new(Node::ARGUMENT, []).with_results([ty]);
+        let node = Node::new(Node::ARGUMENT, []).with_attr("T", ty.dtype).with_attr("index", position as i64);
+        return node.with_results([ty]);
     }
     let node = Node::new("Placeholder", []).with_attr("dtype", ty.dtype);
     match ty.shape.rank() {

@@ -157,9 +157,11 @@ impl<'a> Scanner<'a> {
     fn argument(&mut self, draft: &mut Draft, in_function: bool) -> Result<()> {
         let reference = self.whole_node()?;
         self.expect(':')?;
-        let mut node = argument(self.ty()?, in_function).named(reference.name.clone());
+        let mut node = argument(self.ty()?, draft.inputs.len(), in_function).named(reference.name.clone());
         if in_function {
-            node.attrs = self.attrs()?;
+            let stated = self.attrs()?;
+            let attrs = stated.iter().chain(node.attrs.iter());
+            node.attrs = attrs.map(|(name, value)| (name.clone(), value.clone())).collect();
         }
         let span = reference.span.clone();
         let (operands, controls) = (Vec::new(), Vec::new());

@@ -13,7 +13,8 @@ use super::tensor::write_literal;
 use super::types::write_type;
 use super::{FORMAT_VERSION, USUAL_VERSIONS, separated};
 use crate::{
-    Attr, Diagnostic, Function, Graph, Module, Name, Node, NodeId, Port, Semantics, Type, Value, Versions,
+    Attr, Attrs, Diagnostic, Function, Graph, Module, Name, Node, NodeId, Port, Semantics, Type, Value,
+    Versions,
 };
 
 /// A part of a node's line.
@@ -113,28 +114,29 @@ fn reading_order(graph: &Graph) -> Vec<NodeId> {
     sources.chain(sorted).filter(|&id| seen.insert(id)).collect()
 }
 
-/// Whether `%name: type` says all that there is to say of a node.
-fn is_argument(node: &Node, in_function: bool) -> bool {
-    let [ty] = &node.results[..] else { return false };
-    let plain = argument(ty.clone(), in_function).named(node.name.clone());
-    *node == if in_function { Node { attrs: node.attrs.clone(), ..plain } } else { plain }
+/// The attributes that `%name: type` leaves unsaid, if a node can be written so.
+fn argument_attrs(node: &Node, position: usize, in_function: bool) -> Option<Attrs> {
+    let [ty] = &node.results[..] else { return None };
+    let plain = argument(ty.clone(), position, in_function).named(node.name.clone());
+    let mut rest = node.attrs.clone();
+    let has_implied = plain.attrs.iter().all(|(name, value)| rest.remove(name).as_ref() == Some(value));
+    let is_plain = *node == Node { attrs: node.attrs.clone(), ..plain };
+    (has_implied && is_plain && (in_function || rest.is_empty())).then_some(rest)
 }
 
 fn write_graph(out: &mut String, graph: &Graph, function: Option<&Function>, semantics: &dyn Semantics) {
     let (order, interface) = (reading_order(graph), graph.interface());
-    let leading =
-        interface.inputs.iter().zip(&order).take_while(|&(port, &id)| {
-            port.value == id.result(0) && is_argument(&graph[id], function.is_some())
-        });
-    let (arguments, fed) = interface.inputs.split_at(leading.count());
+    let leading = interface.inputs.iter().zip(&order).enumerate().map_while(|(position, (port, &id))| {
+        let attrs = argument_attrs(&graph[id], position, function.is_some())?;
+        (port.value == id.result(0)).then_some((port, attrs))
+    });
+    let arguments: Vec<_> = leading.collect();
     out.push('(');
-    separated(out, arguments, |out, Port { key, value }| {
+    separated(out, &arguments, |out, (Port { key, value }, attrs)| {
         write_value(out, graph, *value);
         out.push_str(": ");
         write_type(out, graph.ty(*value));
-        if function.is_some() {
-            write_attrs(out, &graph[value.node].attrs);
-        }
+        write_attrs(out, attrs);
         write_key(out, graph, *value, key);
     });
     out.push_str(") {\n");
@@ -151,7 +153,7 @@ fn write_graph(out: &mut String, graph: &Graph, function: Option<&Function>, sem
     let ports = |ports: &[Port]| ports.iter().map(|port| (port.value, Some(port.key.clone()))).collect();
     let nodes = |ids: &[NodeId]| ids.iter().map(|id| (id.result(0), None)).collect();
     let targets = interface.targets.iter().map(|target| (target.node.result(0), Some(target.key.clone())));
-    write_mentions(out, graph, "feed", ports(fed));
+    write_mentions(out, graph, "feed", ports(&interface.inputs[arguments.len()..]));
     write_mentions(out, graph, "fetch", ports(&interface.outputs));
     write_mentions(out, graph, "target", targets.collect());
     write_mentions(out, graph, "init", nodes(&interface.initializers));

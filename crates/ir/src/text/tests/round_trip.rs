@@ -113,7 +113,7 @@ fn node() -> impl Strategy<Value = Node> {
     prop_oneof![
         any_node,
         tensor().prop_map(Node::constant),
-        (ty(), any::<bool>()).prop_map(|(ty, in_function)| super::complete::argument(ty, in_function)),
+        (ty(), any::<bool>()).prop_map(|(ty, in_function)| super::complete::argument(ty, 0, in_function)),
     ]
 }
 

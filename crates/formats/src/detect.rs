@@ -13,6 +13,7 @@ const SAMPLE_BYTES: usize = 4096;
 
 const FREEZE_IN_PYTHON: &str =
     "load it in Python, and save the graph that `convert_variables_to_constants_v2` gives as a .pb";
+const GIVE_A_MODEL: &str = "give a .pb, .pbtxt, .json, .meta or .rg file";
 const GIVE_THE_GRAPH: &str = "give the .meta or .pb file as the model, and this with --checkpoint";
 const GIVE_THE_ORIGINAL: &str = "give the TensorFlow graph that it was converted from";
 
@@ -27,7 +28,7 @@ const MAGIC: &[(usize, &[u8], &str, &str)] = &[
     ),
     (0, b"\x1f\x8b", "a gzip archive", "unpack it first"),
     (257, b"ustar\0", "a tar archive", "unpack it first"),
-    (0, b"\x93NUMPY", "a NumPy array", "give a .pb, .pbtxt, .json, .meta or .rg file"),
+    (0, b"\x93NUMPY", "a NumPy array", GIVE_A_MODEL),
     (4, b"TFL3", "a TensorFlow Lite model", GIVE_THE_ORIGINAL),
     (0, b"version https://git-lfs", "a Git LFS pointer", "fetch the file itself with `git lfs pull`"),
     (0, b"\xff\xfe", "UTF-16 text", "save it as UTF-8"),
@@ -48,7 +49,7 @@ pub(crate) fn refuse_folder(path: &Path) -> Result<()> {
     models.retain(|name| form::ending(Path::new(name)).is_some());
     Err(match models.first() {
         Some(model) => not_a_graph("a folder", &format!("name a file in it, such as `{model}`")),
-        None => not_a_graph("a folder", "give a .pb, .pbtxt, .json, .meta or .rg file"),
+        None => not_a_graph("a folder", GIVE_A_MODEL),
     })
 }
 
@@ -63,7 +64,11 @@ pub(crate) fn form(path: &Path, bytes: &[u8]) -> Result<Form> {
     }
     // A binary graph starts with a newline too, but the tag of its first op is a control character.
     let is_text = sample.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace());
-    if is_text { text_kind(path, bytes) } else { binary_kind(bytes) }.map(Form)
+    Ok(Form(match is_text {
+        true if regraft_ir::text::is_text_form(sample) => Kind::Rg,
+        true => text_kind(path, bytes)?,
+        false => binary_kind(bytes)?,
+    }))
 }
 
 fn text_kind(path: &Path, bytes: &[u8]) -> Result<Kind> {
@@ -95,20 +100,14 @@ fn text_kind(path: &Path, bytes: &[u8]) -> Result<Kind> {
             Err(not_a_graph("the layer list of a Keras model", FREEZE_IN_PYTHON))
         }
         _ if encoding == Encoding::Json => Ok(Kind::Graph(encoding)),
-        // The text is ours, or broken. The name only decides which parser says what is wrong.
+        // The first word is wrong. The name only decides which parser says so.
         _ => match form::ending(path) {
-            Some((_, kind @ (Kind::Graph(Encoding::Text) | Kind::MetaGraph(Encoding::Text))))
-                if !starts_like_rg(start) =>
-            {
+            Some((_, kind @ (Kind::Rg | Kind::Graph(Encoding::Text) | Kind::MetaGraph(Encoding::Text)))) => {
                 Ok(kind)
             }
-            _ => Ok(Kind::Rg),
+            _ => Err(not_a_graph("some other text", GIVE_A_MODEL)),
         },
     }
-}
-
-fn starts_like_rg(line: &[u8]) -> bool {
-    ["//", "graph", "module", "function"].iter().any(|word| line.starts_with(word.as_bytes()))
 }
 
 /// Both a GraphDef and a MetaGraphDef start with a message in field 1 or 2. A node has an op's name in its

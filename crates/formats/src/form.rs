@@ -62,7 +62,14 @@ impl Form {
         match self.0 {
             Kind::Graph(encoding) => graph::import(&encoding.to_binary::<GraphDef>(file)?),
             Kind::MetaGraph(encoding) => meta::import(&encoding.to_binary::<MetaGraphDef>(file)?),
-            Kind::Rg => Err(Diagnostic::new(code::WRONG_KIND, "this text is not a TensorFlow graph")),
+            Kind::Rg => {
+                let text = str::from_utf8(file).map_err(|error| {
+                    let valid = String::from_utf8_lossy(&file[..error.valid_up_to()]);
+                    let end = valid.len();
+                    Diagnostic::new(code::SYNTAX, "the text is not UTF-8").at_span(&valid, end..end, "")
+                })?;
+                regraft_ir::text::parse(text, &TensorFlow)
+            }
         }
     }
 
@@ -70,7 +77,9 @@ impl Form {
         match self.0 {
             Kind::Graph(encoding) => encoding.stage::<GraphDef>(&graph::export_alone(module)?, path),
             Kind::MetaGraph(encoding) => encoding.stage::<MetaGraphDef>(&meta::export(module)?, path),
-            Kind::Rg => Err(Diagnostic::new(code::UNKNOWN_FORM, "the IR has no text form")),
+            Kind::Rg => Staged::new(path, |out| {
+                out.write_all(regraft_ir::text::print(module, &TensorFlow).as_bytes())
+            }),
         }
     }
 }
@@ -113,4 +122,21 @@ fn located(file: &[u8], error: SyntaxError) -> Diagnostic {
     let line_start: usize = text.split_inclusive('\n').take(error.line.saturating_sub(1)).map(str::len).sum();
     let at = line_start + error.column - 1;
     Diagnostic::new(code::SYNTAX, error.message).at_span(text, at..at + 1, "")
+}
+
+/// Ops as their signatures describe them.
+struct TensorFlow;
+
+impl regraft_ir::Semantics for TensorFlow {
+    fn complete(&self, node: &mut regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
+        regraft_ops::signature(&node.op).map_or(Ok(()), |op| op.complete(node, operands))
+    }
+
+    fn check(&self, node: &regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
+        regraft_ops::signature(&node.op).map_or(Ok(()), |op| op.check(node, operands))
+    }
+
+    fn role(&self, _: &regraft_ir::Node) -> regraft_ir::Role {
+        regraft_ir::Role::Effect
+    }
 }

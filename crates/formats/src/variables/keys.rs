@@ -55,6 +55,11 @@ impl Keys {
         keys
     }
 
+    pub(super) fn is_saved(&self, variable: &Name, checkpoint: &Checkpoint) -> bool {
+        let source = self.source(variable, checkpoint);
+        source.map_or(true, |source| source.is_some_and(|source| checkpoint.contains(&source.key)))
+    }
+
     /// `None` if the graph does not say that the variable is saved, and the checkpoint has nothing for it.
     pub(super) fn source(&self, variable: &Name, checkpoint: &Checkpoint) -> Result<Option<Source>> {
         if let Some(source) = self.stated.get(variable) {

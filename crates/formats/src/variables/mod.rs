@@ -53,8 +53,15 @@ pub(crate) fn bind(module: &mut Module, model: &Path, named: Option<&Path>) -> R
         },
     };
     let path = checkpoint.as_ref().map_or(path, |checkpoint| checkpoint.prefix().to_owned());
-    tracing::debug!("the variables' values are in {}", path.display());
     let keys = Keys::trace(&module.main, &meta::carried(module).map_err(|error| error.in_file(model))?);
+    if let (None, Ok(checkpoint)) = (named, &checkpoint)
+        && !file::name(&path).starts_with(&file::name(&checkpoint::prefix_of_model(model)))
+        && !module.main.nodes().any(|(_, node)| is_variable(node) && keys.is_saved(&node.name, checkpoint))
+    {
+        // It shares nothing with the model but the folder.
+        return Ok(());
+    }
+    tracing::debug!("the variables' values are in {}", path.display());
     module.saved = Some(Arc::new(Bound { path, checkpoint, keys }));
     Ok(())
 }

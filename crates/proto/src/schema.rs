@@ -40,10 +40,11 @@ pub(crate) fn enum_value(kind: &EnumDescriptor, name: &str) -> Result<i32, Strin
 }
 
 fn suggestion(name: &str, known: impl Iterator<Item = String>) -> String {
-    let name = name.to_lowercase();
-    let scored = known.map(|known| (strsim::damerau_levenshtein(&name, &known.to_lowercase()), known));
-    let nearest = scored.filter(|(distance, _)| *distance <= name.len().div_ceil(3).min(3)).min();
-    nearest.map_or_else(String::new, |(_, known)| format!("; did you mean `{known}`?"))
+    let name = format!("{name:.64}").to_lowercase();
+    let distance = |known: &str| strsim::damerau_levenshtein(&name, &known.to_lowercase());
+    let near = known.filter(|known| distance(known) <= name.len().div_ceil(3).min(3));
+    let nearest = near.min_by_key(|known| (distance(known), known.len().abs_diff(name.len())));
+    nearest.map_or_else(String::new, |known| format!("; did you mean `{known}`?"))
 }
 
 /// The single-valued fields that one message has set so far.

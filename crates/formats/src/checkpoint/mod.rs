@@ -126,7 +126,14 @@ impl Checkpoint {
         let (dtype, dims) = self.type_of(key, entry)?;
         let path = file::with_suffix(&self.prefix, &self.shard_suffix(entry.shard_id));
         let shard = self.shards[&entry.shard_id].get_or_init(|| file::map(&path)).clone();
-        let shard = shard.map_err(|error| error.note(format!("it holds the checkpoint's key `{key}`")))?;
+        let shard = shard.map_err(|error| match path.exists() {
+            true => error,
+            false => {
+                Diagnostic::new(code::DAMAGED_CHECKPOINT, format!("the file that holds `{key}` is missing"))
+                    .in_file(&path)
+                    .help("copy all of the checkpoint's files again")
+            }
+        })?;
         let damaged = |why: &dyn Display| damaged_value(key, why).in_file(&path);
 
         let range = usize::try_from(entry.offset).ok().zip(usize::try_from(entry.size).ok());

@@ -81,10 +81,15 @@ pub(super) fn import(proto: &TensorProto, budget: &Budget) -> Result<Option<Tens
         let help = "`tensor_content` holds raw bytes: after a change of type or shape, they must change too";
         return tensor.map(Some).map_err(|error| bad_tensor(error).help(help));
     }
-    refuse_stray_values(proto, dtype)?;
+    let list = match List::of(dtype) {
+        // Where TensorFlow 1.3 kept them.
+        List::Half if dtype == DType::BF16 && proto.half_val.is_empty() => List::Int,
+        list => list,
+    };
+    refuse_stray_values(proto, dtype, list)?;
     let tensor = match dtype.byte_size() {
         None => fill(dtype, &dims, proto.string_val.clone(), 1, budget, Tensor::from_strings),
-        Some(width) => fill(dtype, &dims, listed_bytes(proto, dtype, width), width, budget, |dims, bytes| {
+        Some(width) => fill(dtype, &dims, listed_bytes(proto, list, width), width, budget, |dims, bytes| {
             Tensor::from_bytes(dtype, dims, bytes.into())
         }),
     };
@@ -112,9 +117,9 @@ fn packed_strings(content: &Bytes, count: usize) -> Option<Vec<Bytes>> {
 }
 
 /// TensorFlow would read zeros here without a word, which is never what an edit of the `dtype` meant.
-fn refuse_stray_values(proto: &TensorProto, dtype: DType) -> Result<()> {
+fn refuse_stray_values(proto: &TensorProto, dtype: DType, own: List) -> Result<()> {
     let lists = List::all(proto);
-    let own = lists.iter().find(|(list, ..)| *list == List::of(dtype));
+    let own = lists.iter().find(|(list, ..)| *list == own);
     match (own, lists.iter().find(|(.., length)| *length > 0)) {
         (Some((_, own, 0)), Some((_, stray, _))) => {
             let message = format!("a tensor of type {dtype} has its values in `{stray}`");
@@ -124,11 +129,11 @@ fn refuse_stray_values(proto: &TensorProto, dtype: DType) -> Result<()> {
     }
 }
 
-fn listed_bytes(proto: &TensorProto, dtype: DType, width: usize) -> Vec<u8> {
+fn listed_bytes(proto: &TensorProto, list: List, width: usize) -> Vec<u8> {
     fn join<T: Copy, const N: usize>(values: &[T], width: usize, bytes: fn(T) -> [u8; N]) -> Vec<u8> {
         values.iter().flat_map(|&value| bytes(value).into_iter().take(width)).collect()
     }
-    match List::of(dtype) {
+    match list {
         List::Float => join(&proto.float_val, width, f32::to_le_bytes),
         List::Double => join(&proto.double_val, width, f64::to_le_bytes),
         List::Int => join(&proto.int_val, width, i32::to_le_bytes),
@@ -213,6 +218,8 @@ fn list_element(proto: &mut TensorProto, dtype: DType, bytes: Bytes) {
         List::Int64 => proto.int64_val = words(&bytes, i64::from_le_bytes),
         List::Bool => proto.bool_val = words(&bytes, |[byte]| byte != 0),
         List::DoubleComplex => proto.dcomplex_val = words(&bytes, f64::from_le_bytes),
+        // TensorFlow 1.3 looks for it in `int_val`, and would silently read zero.
+        List::Half if dtype == DType::BF16 => (proto.half_val, proto.int_val) = (widened(), widened()),
         List::Half => proto.half_val = widened(),
         List::Uint32 => proto.uint32_val = words(&bytes, u32::from_le_bytes),
         List::Uint64 => proto.uint64_val = words(&bytes, u64::from_le_bytes),

@@ -88,6 +88,15 @@ fn a_splat_is_written_as_exactly_one_value() {
 }
 
 #[test]
+fn a_bfloat16_is_where_old_and_new_releases_look_for_it() {
+    let one = converted(DType::BF16, &[], &[1]);
+    let written = written_tensor(one.clone());
+    assert_eq!([written.half_val, written.int_val], [[0x3f80]; 2]);
+    let old = load_text(&constant("int_val: 0x3f80").replace("DT_INT32", "DT_BFLOAT16"));
+    assert_eq!(old.main[NodeId::new(0)].literal(), Some(&one));
+}
+
+#[test]
 fn a_body_counts_results_within_each_named_output() {
     let module = load(sample("functions.pb"));
     let (_, inner) = module.functions.iter().find(|(name, _)| name.contains("inner")).unwrap();

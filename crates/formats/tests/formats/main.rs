@@ -97,9 +97,8 @@ impl Scratch {
     /// The error as the user sees it, without this folder's name.
     fn shown<T: std::fmt::Debug>(&self, result: Result<T>) -> String {
         let shown = result.unwrap_err().to_string();
-        shown
-            .replace(&self.path("").display().to_string(), "")
-            .replace(&self.0.path().display().to_string(), ".")
+        let shown = shown.replace(&format!("{}\n", self.path("").display()), ".\n");
+        shown.replace(&self.path("").display().to_string(), "")
     }
 }
 

@@ -1,6 +1,25 @@
 //! TensorFlow's ops: signatures, type rules, effects and lowerings.
+//!
+//! An op's [`OpSpec`] holds one lowering to primitives. Over constants it is the op's evaluation
+//! ([`evaluate`]), over symbolic sizes its shape rule ([`infer_types`]), and over a whole graph what a code
+//! generator compiles ([`lower`]).
 
+mod effects;
+mod families;
+mod infer;
+mod lower;
+mod lowering;
+mod semantics;
 pub mod signature;
+mod spec;
 pub mod views;
 
+pub use effects::{Effects, effects};
+pub use infer::infer_types;
+#[doc(hidden)]
+pub use inventory;
+pub use lower::{LowerError, Lowered, evaluate, lower};
+pub use lowering::Lowering;
+pub use semantics::TensorFlow;
 pub use signature::{Signature, attr, signature};
+pub use spec::{OpSpec, ShapeRule, has_lowering, lowered_ops};

@@ -1,0 +1,106 @@
+//! Lowers one node to primitives, and evaluates one node by lowering it over constants.
+
+use regraft_ir::{Diagnostic, Node, Result};
+use regraft_prim::{Builder, Folding, Value};
+use regraft_tensor::{Tensor, TensorError};
+
+use crate::Lowering;
+use crate::spec::{Lower, spec};
+
+/// The result of a step of a lowering.
+pub type Lowered<T> = Result<T, LowerError>;
+
+/// Why a node did not lower.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LowerError {
+    /// The node may be valid, but has no lowering; this says why.
+    Unsupported(String),
+    /// It would lower if this, such as "operand `axis`", were known before the run.
+    NotStatic(String),
+    /// TensorFlow rejects it too.
+    Invalid(Diagnostic),
+}
+
+impl LowerError {
+    /// An [`Invalid`](LowerError::Invalid) with this message.
+    pub fn invalid(message: impl Into<String>) -> LowerError {
+        LowerError::Invalid(Diagnostic::new(301, message))
+    }
+
+    /// The error as a user should see it.
+    pub fn into_diagnostic(self, node: &Node) -> Diagnostic {
+        let op = &node.op;
+        match self {
+            LowerError::Invalid(diagnostic) => diagnostic,
+            LowerError::Unsupported(why) => {
+                Diagnostic::new(302, format!("cannot compute this `{op}`: {why}"))
+                    .help("docs/ops.md lists the ops and element types that regraft computes")
+            }
+            LowerError::NotStatic(what) => Diagnostic::new(
+                303,
+                format!("cannot compile this `{op}`: {what} is not known before the run"),
+            ),
+        }
+        .at_node(node.name.clone())
+    }
+}
+
+impl From<regraft_prim::Error> for LowerError {
+    fn from(error: regraft_prim::Error) -> LowerError {
+        if error.unsupported {
+            LowerError::Unsupported(error.message)
+        } else {
+            LowerError::invalid(error.message)
+        }
+    }
+}
+
+impl From<TensorError> for LowerError {
+    fn from(error: TensorError) -> LowerError {
+        LowerError::invalid(error.to_string())
+    }
+}
+
+/// Adds the primitives that compute a node's results from `operands`. On failure nothing is added.
+pub fn lower(node: &Node, operands: &[Value], builder: &mut Builder) -> Lowered<Vec<Value>> {
+    let Some((spec, lower)) = spec(&node.op).and_then(|spec| Some((spec, spec.lower?))) else {
+        return Err(LowerError::Unsupported("the op is not implemented".into()));
+    };
+    let lowered = builder.attempt(|builder| {
+        let dtypes = operands.iter().map(|&operand| builder.dtype(operand));
+        let mut dtypes = dtypes.chain(node.results.iter().map(|ty| ty.dtype));
+        match dtypes.find(|&dtype| !spec.any_type && (dtype.is_complex() || dtype.storage() != dtype)) {
+            Some(dtype) => Err(LowerError::Unsupported(format!("it is not implemented for {dtype}"))),
+            None => lower.apply(&mut Lowering::over_values(node, operands, builder)),
+        }
+    });
+    lowered.map_err(|error| match error {
+        LowerError::Invalid(diagnostic) => {
+            let types: Vec<_> = operands.iter().take(8).map(|&value| builder.ty(value).to_string()).collect();
+            let more = if operands.len() > types.len() { ", ..." } else { "" };
+            let call = format!("in {}({}{more})", node.op, types.join(", "));
+            LowerError::Invalid(diagnostic.note(call).at_node(node.name.clone()))
+        }
+        other => other,
+    })
+}
+
+/// Computes the results of a node that has a lowering.
+pub fn evaluate(node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    let mut builder = Builder::new(Folding::All);
+    let operands: Vec<_> = operands.iter().map(|tensor| builder.constant(tensor.clone())).collect();
+    let results = lower(node, &operands, &mut builder).and_then(|results| {
+        let tensors = results.iter().map(|&value| builder.constant_value(value).cloned());
+        tensors.collect::<Option<_>>().ok_or_else(|| LowerError::invalid("a result has too many elements"))
+    });
+    results.map_err(|error| error.into_diagnostic(node))
+}
+
+impl Lower {
+    pub(crate) fn apply(self, cx: &mut Lowering<'_>) -> Lowered<Vec<Value>> {
+        match self {
+            Lower::One(lower) => Ok(vec![lower(cx)?]),
+            Lower::Many(lower) => lower(cx),
+        }
+    }
+}

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use regraft_ir::{Diagnostic, Module, Result};
+use regraft_ops::TensorFlow;
 use regraft_proto::wire::Rope;
 use regraft_proto::{GraphDef, MetaGraphDef, Name, SyntaxError, json, text};
 
@@ -122,21 +123,4 @@ fn located(file: &[u8], error: SyntaxError) -> Diagnostic {
     let line_start: usize = text.split_inclusive('\n').take(error.line.saturating_sub(1)).map(str::len).sum();
     let at = line_start + error.column - 1;
     Diagnostic::new(code::SYNTAX, error.message).at_span(text, at..at + 1, "")
-}
-
-/// Ops as their signatures describe them.
-struct TensorFlow;
-
-impl regraft_ir::Semantics for TensorFlow {
-    fn complete(&self, node: &mut regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
-        regraft_ops::signature(&node.op).map_or(Ok(()), |op| op.complete(node, operands))
-    }
-
-    fn check(&self, node: &regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
-        regraft_ops::signature(&node.op).map_or(Ok(()), |op| op.check(node, operands))
-    }
-
-    fn role(&self, _: &regraft_ir::Node) -> regraft_ir::Role {
-        regraft_ir::Role::Effect
-    }
 }

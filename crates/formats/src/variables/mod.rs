@@ -133,6 +133,6 @@ pub(crate) fn companions(module: &Module, path: &Path, form: Form) -> Result<Vec
 
 /// An index holds a checksum of every value, so equal indexes mean equal checkpoints.
 fn is_same(a: &Path, b: &Path) -> bool {
-    let [a, b] = [a, b].map(|prefix| fs::read(file::with_suffix(prefix, ".index")).ok());
-    a.is_some() && a == b
+    let [first, second] = [a, b].map(|prefix| fs::read(file::with_suffix(prefix, ".index")).ok());
+    a == b || first.is_some() && first == second
 }

@@ -1,13 +1,13 @@
 use std::fmt::Write;
 use std::fs;
 
-use crate::TensorFlow;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use regraft_formats::{ReadOptions, read, write};
 use regraft_ir::{Attr, Graph, Module, Node, NodeId, Rewriter, Type};
+use regraft_ops::TensorFlow;
 use regraft_proto::attr_value::Value;
 use regraft_proto::{GraphDef, TensorProto};
 use regraft_tensor::{Bytes, DType, Tensor};

@@ -101,20 +101,3 @@ impl Scratch {
         shown.replace(&self.path("").display().to_string(), "")
     }
 }
-
-/// Ops as their signatures describe them.
-struct TensorFlow;
-
-impl regraft_ir::Semantics for TensorFlow {
-    fn complete(&self, node: &mut regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
-        regraft_ops::signature(&node.op).map_or(Ok(()), |op| op.complete(node, operands))
-    }
-
-    fn check(&self, node: &regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
-        regraft_ops::signature(&node.op).map_or(Ok(()), |op| op.check(node, operands))
-    }
-
-    fn role(&self, _: &regraft_ir::Node) -> regraft_ir::Role {
-        regraft_ir::Role::Effect
-    }
-}

@@ -1,8 +1,8 @@
 use std::fs;
 
-use crate::TensorFlow;
 use regraft_formats::write;
 use regraft_ir::{Interface, Module, Rewriter};
+use regraft_ops::TensorFlow;
 use regraft_proto::collection_def::Kind;
 use regraft_proto::{GraphDef, Message, MetaGraphDef, VariableDef};
 

@@ -1,1 +1,3 @@
 //! Golden-file tests for passes.
+
+pub mod recorded;

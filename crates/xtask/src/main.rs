@@ -2,6 +2,7 @@
 
 mod envs;
 mod proto;
+mod record_ops;
 mod releases;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,8 @@ enum Command {
     Env(envs::Args),
     /// Generates the Rust types for TensorFlow's wire schema.
     Proto(proto::Args),
+    /// Records the results of real TensorFlow that each op is tested against.
+    RecordOps(record_ops::Args),
     /// Records a TensorFlow release's ops, CPU kernels and limits, which makes it a target.
     RecordRelease(releases::RecordArgs),
     /// Takes small graphs through `--target`, and runs the results on the real TensorFlow 1.3 and 1.15.
@@ -26,6 +29,7 @@ fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Env(args) => envs::run(&args),
         Command::Proto(args) => proto::run(&args),
+        Command::RecordOps(args) => record_ops::run(&args),
         Command::RecordRelease(args) => releases::record(&args),
         Command::SweepTargets(args) => releases::sweep(&args),
     }

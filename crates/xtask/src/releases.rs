@@ -52,7 +52,7 @@ pub(crate) fn sweep(args: &SweepArgs) -> Result<()> {
     Ok(())
 }
 
-fn script(python: PathBuf, name: &str) -> Command {
+pub(crate) fn script(python: PathBuf, name: &str) -> Command {
     let mut command = Command::new(python);
     command.env("PYTHONDONTWRITEBYTECODE", "1").args(["-W", "ignore"]);
     command.arg(workspace_root().join("crates/xtask/scripts").join(name));

@@ -1,0 +1,105 @@
+//! Reads the files of testdata/ops, which its README describes.
+
+use regraft_ir::{Attr, Node, Type};
+use regraft_tensor::{Bytes, Complex32, DType, Shape, Size, Tensor};
+
+use super::{Case, Operand, Tolerance};
+
+/// The cases of one file, or the number of the first line that is malformed.
+pub(super) fn family(family: &str, text: &str) -> Result<Vec<Case>, usize> {
+    let mut cases: Vec<Case> = Vec::new();
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.starts_with('#')) {
+        match line.strip_prefix(' ') {
+            None => cases.push(header(family, number, line).ok_or(number)?),
+            Some(line) => cases.last_mut().and_then(|case| detail(case, line)).ok_or(number)?,
+        }
+    }
+    Ok(cases)
+}
+
+fn header(family: &str, line: usize, text: &str) -> Option<Case> {
+    let mut words = text.split(' ');
+    let mut node = Node::new(words.next()?, []).named("op");
+    let tolerance = match words.next()? {
+        "exact" => Tolerance::Exact,
+        "close" => Tolerance::Close,
+        "summed" => Tolerance::Summed,
+        _ => return None,
+    };
+    for word in words {
+        let (name, value) = word.split_once('=')?;
+        node.attrs.insert(name, attr(value)?);
+    }
+    let results = regraft_ops::signature(&node.op)?.result_types(&node.attrs).ok()?;
+    node.results = results.into_iter().map(|(dtype, _)| Type::of(dtype)).collect();
+    Some(Case {
+        family: family.into(),
+        line,
+        node,
+        operands: Vec::new(),
+        expected: Ok(Vec::new()),
+        tolerance,
+    })
+}
+
+fn detail(case: &mut Case, line: &str) -> Option<()> {
+    match line.split_once(' ')? {
+        ("feed", text) => case.operands.push(Operand { value: tensor(text)?, is_constant: false }),
+        ("const", text) => case.operands.push(Operand { value: tensor(text)?, is_constant: true }),
+        ("gives", text) => case.expected.as_mut().ok()?.push(tensor(text)?),
+        ("rejected", words) => case.expected = Err(words.into()),
+        _ => return None,
+    }
+    Some(())
+}
+
+fn between(text: &str, open: char, close: char) -> Option<&str> {
+    text.strip_prefix(open)?.strip_suffix(close)
+}
+
+fn each<'a, T>(items: impl Iterator<Item = &'a str>, read: impl Fn(&str) -> Option<T>) -> Option<Vec<T>> {
+    items.map(read).collect()
+}
+
+fn attr(text: &str) -> Option<Attr> {
+    if let Some(text) = between(text, '"', '"') {
+        Some(text.into())
+    } else if let Some(items) = between(text, '[', ']') {
+        each(items.split_terminator(','), attr).map(Attr::List)
+    } else if let Some(text) = between(text, '<', '>') {
+        tensor(&text.replace(';', " ")).map(Attr::from)
+    } else if text == "(*)" {
+        Some(Shape::UNKNOWN.into())
+    } else if let Some(dims) = between(text, '(', ')') {
+        let dims = each(dims.split_terminator(','), |dim| dim.parse::<i64>().ok())?;
+        Some(Shape::new(dims.into_iter().map(|dim| (dim >= 0).then(|| Size::new(dim)))).into())
+    } else {
+        (text.parse().ok().map(Attr::Bool))
+            .or_else(|| text.parse().ok().map(Attr::Int))
+            .or_else(|| text.parse().ok().map(Attr::Float))
+            .or_else(|| DType::from_name(text).map(Attr::Type))
+    }
+}
+
+fn tensor(text: &str) -> Option<Tensor> {
+    let mut words = text.split(' ');
+    let (dtype, dims) = words.next()?.strip_suffix(']')?.split_once('[')?;
+    let dtype = DType::from_name(dtype)?;
+    let dims = each(dims.split_terminator(','), |dim| dim.parse().ok())?;
+    let complex = |word: &str| {
+        let (real, imaginary) = word.split_once(',')?;
+        Some(Complex32::new(real.parse().ok()?, imaginary.parse().ok()?))
+    };
+    let string = |word: &str| Some(Bytes::from(between(word, '"', '"')?.to_owned()));
+    match dtype {
+        DType::String => Tensor::from_strings(&dims, each(words, string)?),
+        DType::Bool => Tensor::vector(each(words, |word| Some(word == "1"))?).reshape(&dims),
+        DType::C64 => Tensor::vector(each(words, complex)?).reshape(&dims),
+        DType::F64 => Tensor::from_f64s(dtype, &dims, &each(words, |word| word.parse().ok())?),
+        _ if dtype.is_float() => {
+            Tensor::from_f64s(dtype, &dims, &each(words, |word| word.parse::<f32>().ok().map(f64::from))?)
+        }
+        _ => Tensor::from_i64s(dtype, &dims, &each(words, |word| Some(word.parse::<i128>().ok()? as i64))?),
+    }
+    .ok()
+}

@@ -38,8 +38,7 @@ pub(crate) enum Environment {
 impl Environment {
     /// The environment's interpreter, installed on first use.
     pub(crate) fn python(self) -> Result<PathBuf> {
-        let name = self.to_possible_value().context("the environment has no name")?;
-        let folder = cache("regraft-envs")?.join(name.get_name());
+        let folder = cache("regraft-envs")?.join(crate::name_of(&self));
         let (python, ready) = (folder.join("bin/python"), folder.join(".ready"));
         if ready.exists() {
             return Ok(python);

@@ -25,7 +25,7 @@ use self::variables::Variables;
 const HOPEFUL_SWEEPS: usize = 6;
 
 /// Before this GraphDef version, a `Placeholder` wrote an unknown shape as a scalar's.
-const SCALAR_PLACEHOLDERS_SINCE: i32 = 22;
+pub(crate) const SCALAR_PLACEHOLDERS_SINCE: i32 = 22;
 
 /// Works out what holds of every value in every run, in the main graph and in each function.
 ///

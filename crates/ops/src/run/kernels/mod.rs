@@ -1,0 +1,56 @@
+//! The ops that have state, and so no lowering.
+//!
+//! Each family of them is a module with a table of kernels, and keeps what it must in the [`State`].
+
+mod store;
+mod variables;
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use regraft_ir::{Diagnostic, Module, Node, Result};
+use regraft_tensor::Tensor;
+
+pub(super) use self::store::{alias, dereference};
+use super::code;
+
+const FAMILIES: &[&[Kernel]] = &[variables::KERNELS];
+
+/// What outlives a call.
+pub(super) struct State {
+    variables: store::Store,
+}
+
+impl State {
+    pub(super) fn new(module: Arc<Module>) -> State {
+        State { variables: store::Store::new(module) }
+    }
+}
+
+/// Computes a node's results. It is given as many operands as the op's signature has.
+type Run = fn(&mut State, &Node, &[Tensor]) -> Result<Vec<Tensor>>;
+
+pub(super) struct Kernel {
+    op: &'static str,
+    pub(super) run: Run,
+    /// Whether the first operand stays a reference to a variable, and is not read first.
+    pub(super) takes_reference: bool,
+}
+
+impl Kernel {
+    const fn new(op: &'static str, run: Run) -> Kernel {
+        Kernel { op, run, takes_reference: false }
+    }
+
+    const fn by_reference(op: &'static str, run: Run) -> Kernel {
+        Kernel { op, run, takes_reference: true }
+    }
+}
+
+pub(super) fn find(op: &str) -> Option<&'static Kernel> {
+    FAMILIES.iter().copied().flatten().find(|kernel| kernel.op == op)
+}
+
+pub(super) fn bad_operand(problem: impl Display) -> Diagnostic {
+    Diagnostic::new(code::BAD_OPERAND, problem.to_string())
+}

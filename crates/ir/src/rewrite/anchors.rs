@@ -32,8 +32,8 @@ impl Anchor {
 pub(super) struct Upstream {
     /// An effect, a branch or a loop.
     pub(super) orders: bool,
-    /// The entry to a loop.
-    pub(super) frame: bool,
+    /// How many loops have been entered and not yet left.
+    pub(super) frames: u32,
 }
 
 /// Remembers [`Upstream`] for each node. Rewrites keep orderings, so the answers outlast them.
@@ -53,14 +53,16 @@ impl Anchors {
             if expanded {
                 let own = Upstream {
                     orders: node.is_control_flow() || semantics.role(node) == Role::Effect,
-                    frame: node.is_enter() || node.is_back_edge(),
+                    frames: node.is_back_edge().into(),
                 };
                 let known = predecessors.filter_map(|producer| self.upstream[producer.index()]);
-                let either = |a: Upstream, b: Upstream| Upstream {
+                let mut all = known.fold(own, |a, b| Upstream {
                     orders: a.orders | b.orders,
-                    frame: a.frame | b.frame,
-                };
-                self.upstream[id.index()] = Some(known.fold(own, either));
+                    frames: a.frames.max(b.frames),
+                });
+                let leaves = matches!(node.op.as_str(), "Exit" | "RefExit");
+                all.frames = (all.frames + u32::from(node.is_enter())).saturating_sub(leaves.into());
+                self.upstream[id.index()] = Some(all);
             } else if self.upstream[id.index()].is_none() {
                 // A back edge is answered without looking further, which also ends every cycle.
                 self.upstream[id.index()] = Some(Upstream::default());
@@ -115,7 +117,7 @@ impl Anchors {
         let mut inputs =
             node.controls.iter().map(|&control| (control, Anchor::Node(control))).chain(operands);
         inputs
-            .find(|&(producer, _)| self.upstream(graph, semantics, producer).frame)
+            .find(|&(producer, _)| self.upstream(graph, semantics, producer).frames > 0)
             .map(|(_, anchor)| anchor)
     }
 }

@@ -135,8 +135,11 @@ impl<'a> Rewriter<'a> {
             // Each value is reached by its own users, so each has to keep the orderings by itself.
             let mut placed = FxHashSet::default();
             for value in &mut values {
-                let (mut entries, mut anchors) = dropped(edit, edit.root, &[*value]);
-                anchors.extend(graph[edit.root].controls.iter().copied().map(Anchor::Node));
+                let (mut entries, mut anchors) = (Vec::new(), Vec::new());
+                if !has_same_inputs(graph, edit.root, *value) {
+                    (entries, anchors) = dropped(edit, edit.root, &[*value]);
+                    anchors.extend(graph[edit.root].controls.iter().copied().map(Anchor::Node));
+                }
                 if !edit.is_added(value.node) && !(anchors.is_empty() && can_bypass(graph, edit.root, *value))
                 {
                     edit.added.push(identity(*value, graph.ty(*value)));
@@ -166,7 +169,7 @@ impl<'a> Rewriter<'a> {
         for id in loose.map(|(index, _)| NodeId::new(edit.base + index)) {
             let framed = orderings.iter().any(|&(holder, anchor)| {
                 let (Anchor::Node(source) | Anchor::Value(Value { node: source, .. })) = anchor;
-                holder == id && self.anchors.upstream(graph, semantics, source).frame
+                holder == id && self.anchors.upstream(graph, semantics, source).frames > 0
             });
             if !framed {
                 orderings
@@ -362,6 +365,17 @@ impl Drop for Rewriter<'_> {
             self.drop_stale_colocation();
         }
     }
+}
+
+/// Whether an existing node computes `value` from the root's own inputs, and so has its orderings already.
+fn has_same_inputs(graph: &Graph, root: NodeId, value: Value) -> bool {
+    let controls = |node: &Node| node.controls.iter().copied().collect::<FxHashSet<_>>();
+    graph.get(value.node).is_some_and(|twin| {
+        let root = &graph[root];
+        twin.operands == root.operands
+            && !(twin.is_control_flow() || graph.is_fed(value))
+            && controls(twin) == controls(root)
+    })
 }
 
 /// Walks from `values` through the added nodes: the ones where that ends, and the existing values that it meets.

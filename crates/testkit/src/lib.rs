@@ -1,3 +1,4 @@
 //! Golden-file tests for passes.
 
+pub mod golden;
 pub mod recorded;

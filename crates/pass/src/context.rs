@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use regraft_ir::{Diagnostic, Graph, Module, Name, Result, Rewriter};
+use regraft_ops::TensorFlow;
 use rustc_hash::FxHashMap;
 
 use crate::observe::Observers;
@@ -68,6 +69,7 @@ impl<'a> Context<'a> {
         if !self.has_fresh_types {
             let _span = tracing::debug_span!("infer types").entered();
             self.forget();
+            regraft_ops::infer_types(&mut self.module)?;
             self.has_fresh_types = true;
         }
         Ok(())
@@ -143,28 +145,5 @@ impl<'a> Context<'a> {
     fn forget(&mut self) {
         self.has_fresh_types = false;
         self.analyses.get_mut().clear();
-    }
-}
-
-/// Ops as their signatures describe them, which gives element types but no shapes.
-struct TensorFlow;
-
-impl regraft_ir::Semantics for TensorFlow {
-    fn complete(&self, node: &mut regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
-        if node.literal().is_some() {
-            return Ok(());
-        }
-        regraft_ops::signature(&node.op).map_or(Ok(()), |signature| signature.complete(node, operands))
-    }
-
-    fn check(&self, node: &regraft_ir::Node, operands: &[regraft_ir::Operand<'_>]) -> Result<()> {
-        regraft_ops::signature(&node.op).map_or(Ok(()), |signature| signature.check(node, operands))
-    }
-
-    fn role(&self, node: &regraft_ir::Node) -> regraft_ir::Role {
-        let is_pure = regraft_ops::signature(&node.op).is_some_and(|signature| {
-            !signature.is_stateful && signature.operands.iter().all(|operand| !operand.is_ref)
-        });
-        if is_pure { regraft_ir::Role::Value } else { regraft_ir::Role::Effect }
     }
 }

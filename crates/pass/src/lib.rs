@@ -41,6 +41,7 @@
 mod context;
 mod driver;
 mod editor;
+mod facts;
 mod manual;
 mod observe;
 mod patch;
@@ -52,6 +53,7 @@ mod tests;
 
 pub use context::{Analysis, Context, Pass};
 pub use editor::Editor;
+pub use facts::{has_effect, is_pure, is_variable, state_name};
 pub use manual::{Describe, Manual, OptionManual};
 pub use observe::{Observer, Site, Skip, Skips, Stats, Summary, Verifier};
 pub use patch::Patch;
@@ -66,11 +68,13 @@ pub mod prelude {
     pub use regraft_ir::{self as ir, Accuracy, Attr, Attrs, Diagnostic, Edge, Graph, Module, Name, Node};
     pub use regraft_ir::{NodeId, Result, Type, Value, View, did_you_mean};
     pub use regraft_tensor::{self as tensor, DType, Shape, Size, Tensor};
-    pub use rustc_hash::{FxHashMap, FxHashSet};
+    pub use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
     pub use serde::Deserialize;
 
     pub use crate::{Analysis, AnyNode, Context, Declined, Describe, Editor, OrSkip, Outcome, Pass};
-    pub use crate::{PassInfo, Patch, Rewrite, Root, Rule, skip};
+    pub use crate::{
+        PassInfo, Patch, Rewrite, Root, Rule, has_effect, is_pure, is_variable, skip, state_name,
+    };
 
     /// Typed views of ops, such as [`ops::Mul`], with their signatures, effects and evaluation.
     pub mod ops {

@@ -1,1 +1,8 @@
-//! Passes that remove dead and repeated work.
+//! Passes that remove what a graph does not need.
+
+mod cse;
+mod dce;
+mod prune_controls;
+mod remove_identities;
+mod strip_devices;
+mod strip_training;

@@ -1,1 +1,5 @@
-//! Passes that promote variables.
+//! Passes that turn a graph for training, with its variables and flags, into one for inference.
+
+mod freeze;
+mod handles;
+mod training_flags;

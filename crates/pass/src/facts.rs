@@ -1,0 +1,36 @@
+//! Questions about single nodes that many passes ask.
+
+use regraft_ir::{Attr, Graph, Module, Node, NodeId, Role, Semantics};
+use regraft_ops::TensorFlow;
+
+/// Whether a node's results follow from its operands' values and from nothing else, so that it can be
+/// computed earlier, or once for two. Calls, fed nodes and anything that touches a handle are not.
+pub fn is_pure(graph: &Graph, id: NodeId) -> bool {
+    let node = &graph[id];
+    let mut results = (0..node.results.len()).map(|port| id.result(port));
+    let mut types = node.operands.iter().map(|&value| graph.ty(value)).chain(&node.results);
+    let is_input = node.op.starts_with("Placeholder")
+        || node.op == Node::ARGUMENT
+        || graph.is_pinned(id) && results.any(|value| graph.is_fed(value));
+    // Without a library, every call counts as unknown.
+    !(is_input || node.results.is_empty() || node.is_control_flow())
+        && types.all(|ty| !ty.is_ref && !ty.dtype.is_handle())
+        && regraft_ops::effects(&Module::default(), node).is_pure()
+}
+
+/// Whether running a node may matter apart from its results. Calls and unknown ops may.
+pub fn has_effect(node: &Node) -> bool {
+    TensorFlow.role(node) == Role::Effect
+}
+
+/// Whether a node defines a variable that outlasts a call.
+pub fn is_variable(node: &Node) -> bool {
+    matches!(node.op.as_str(), "Variable" | "VariableV2" | "VarHandleOp" | "AutoReloadVariable")
+}
+
+/// The container and the name of the variable, table or queue that a node defines.
+/// Nodes that agree on both stand for the same state.
+pub fn state_name(node: &Node) -> (&str, &str) {
+    let text = |name| node.attrs.get(name).and_then(Attr::to::<&str>).filter(|text| !text.is_empty());
+    (text("container").unwrap_or_default(), text("shared_name").unwrap_or(&node.name))
+}

@@ -1,0 +1,142 @@
+use regraft_pass::prelude::*;
+
+/// Decides each `Switch` whose predicate is a constant, and removes the branch that is never taken.
+///
+/// A graph is left as it is if that would remove an input or an output, or change which operand a `Merge`
+/// reports.
+#[derive(Deserialize, Describe)]
+struct FoldBranches;
+
+inventory::submit! { PassInfo::module::<FoldBranches>("fold-branches") }
+
+impl Pass for FoldBranches {
+    fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        cx.edit_all(|editor| {
+            if !editor.graph().nodes().any(|(_, node)| node.is_switch()) {
+                return Ok(());
+            }
+            let branches = Branches::of(editor.graph())?;
+            match branches.obstacle(editor.graph()) {
+                Some((id, reason)) => editor.rewrite(id, |_| skip(reason)).map(drop),
+                None => branches.fold(editor),
+            }
+        })
+    }
+}
+
+/// What the constant predicates of one graph imply.
+#[derive(Default)]
+struct Branches {
+    /// The one live result of each decided `Switch`.
+    taken: FxHashMap<NodeId, u32>,
+    /// The nodes that never run.
+    dead: FxHashSet<NodeId>,
+    /// The live nodes that have dead inputs, in order.
+    joins: Vec<NodeId>,
+}
+
+impl Branches {
+    fn of(graph: &Graph) -> Result<Branches> {
+        let (mut branches, mut truths) = (Branches::default(), FxHashMap::<NodeId, bool>::default());
+        let order = graph.topological_order()?;
+        for &id in &order {
+            let node = &graph[id];
+            if branches.never_runs(graph, node) {
+                branches.dead.insert(id);
+                continue;
+            }
+            let truth = |operand: usize| {
+                let value = node.operands.get(operand).filter(|&&value| !graph.is_fed(value))?;
+                truths.get(&value.node).copied()
+            };
+            if let ("Switch" | "RefSwitch", Some(truth)) = (node.op.as_str(), truth(1))
+                && !graph.is_pinned(id)
+            {
+                branches.taken.insert(id, truth.into());
+            }
+            // A predicate reaches an inner branch or a loop through these.
+            let known = match node.op.as_str() {
+                "Identity" | "Switch" | "Enter" => truth(0),
+                _ => node
+                    .literal()
+                    .filter(|tensor| tensor.rank() == 0)
+                    .and_then(|tensor| Some(tensor.values().ok()?[0])),
+            };
+            truths.extend(known.map(|truth| (id, truth)));
+        }
+        let is_join = |id: &NodeId| !branches.dead.contains(id) && branches.has_dead_input(&graph[*id]);
+        branches.joins = order.into_iter().filter(is_join).collect();
+        Ok(branches)
+    }
+
+    fn is_dead(&self, value: Value) -> bool {
+        self.dead.contains(&value.node) || self.taken.get(&value.node).is_some_and(|&port| port != value.port)
+    }
+
+    fn has_dead_input(&self, node: &Node) -> bool {
+        node.operands.iter().any(|&value| self.is_dead(value))
+            || node.controls.iter().any(|id| self.dead.contains(id))
+    }
+
+    fn never_runs(&self, graph: &Graph, node: &Node) -> bool {
+        if node.is_merge() {
+            node.operands.iter().all(|&value| self.is_dead(value) || graph[value.node].is_back_edge())
+        } else {
+            node.op != "ControlTrigger" && self.has_dead_input(node)
+        }
+    }
+
+    fn obstacle(&self, graph: &Graph) -> Option<(NodeId, &'static str)> {
+        if let Some(id) = graph.interface().nodes().find(|id| self.dead.contains(id)) {
+            return Some((id, "callers name it, but it is in a branch that is never taken"));
+        }
+        self.joins.iter().filter(|&&id| graph[id].is_merge()).find_map(|&id| {
+            if graph[id].operands.iter().any(|value| graph[value.node].is_back_edge()) {
+                return Some((id, "only a part of its loop would be left"));
+            }
+            graph.is_used(id.result(1)).then_some((id, "the index of its live operand is used"))
+        })
+    }
+
+    fn fold(self, editor: &mut Editor<'_>) -> Result<()> {
+        // Each rewrite also removes what only its root needed, which may be a later one's root.
+        for &id in &self.joins {
+            if editor.graph().get(id).is_some() {
+                editor.rewrite(id, |patch| self.drop_dead_inputs(patch))?;
+            }
+        }
+        editor.retain(|id| !self.dead.contains(&id))?;
+        for id in editor.graph().topological_order()? {
+            if let Some(&port) = self.taken.get(&id).filter(|_| editor.graph().get(id).is_some()) {
+                editor.rewrite(id, |patch| pass_through(port, patch))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_dead_inputs(&self, patch: &mut Patch<'_>) -> Outcome {
+        let mut node = patch.root_node().clone();
+        node.operands.retain(|value| !self.is_dead(*value));
+        node.controls.retain(|control| !self.dead.contains(control));
+        // A Merge runs even if a control input is dead, which an Identity would not.
+        if let ("Merge", &[only], []) =
+            (node.op.as_str(), &node.operands[..], &patch.root_node().controls[..])
+        {
+            return patch.replace_with_value(only);
+        }
+        if node.is_merge() {
+            node.attrs.insert("N", node.operands.len() as i64);
+        }
+        let root = patch.root();
+        *patch.node_mut(root) = node;
+        Ok(())
+    }
+}
+
+fn pass_through(port: u32, patch: &mut Patch<'_>) -> Outcome {
+    let switch = patch.root_node();
+    let op = if switch.op == "RefSwitch" { "RefIdentity" } else { "Identity" };
+    let data = patch.add(Node::new(op, [switch.operands[0]])).result(0);
+    patch.replace((0..=port).map(|_| data));
+    Ok(())
+}

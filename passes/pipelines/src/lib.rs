@@ -1,0 +1,10 @@
+//! The built-in pipelines. Linking this crate registers them, and the passes that they name.
+
+use regraft_cleanup as _;
+use regraft_fold as _;
+use regraft_pass::PipelineInfo;
+use regraft_pass::prelude::inventory;
+use regraft_variables as _;
+
+inventory::submit! { PipelineInfo::new("default", include_str!("default.toml")) }
+inventory::submit! { PipelineInfo::new("inference", include_str!("inference.toml")) }

@@ -1,0 +1,4 @@
+// run: dce
+graph(%x: f32[2]) {
+  %y = Neg(%x)
+}

@@ -1,0 +1,4 @@
+// run: fix-training-flags(flags=[x])
+graph(%x: f32[2]) {
+  fetch %x
+}

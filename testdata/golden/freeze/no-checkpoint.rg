@@ -1,0 +1,5 @@
+// run: freeze
+graph() {
+  %w = VariableV2 {dtype = f32, shape = shape[]}
+  fetch %w
+}

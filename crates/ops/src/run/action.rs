@@ -91,7 +91,10 @@ impl Action {
                     Action::Case(branches.collect::<Result<_>>()?)
                 }
                 _ => {
-                    return Err(Diagnostic::new(code::BAD_CONTROL_FLOW, "a `Case` needs at least one branch"));
+                    return Err(Diagnostic::new(
+                        code::BAD_CONTROL_FLOW,
+                        "a `Case` needs at least one branch",
+                    ));
                 }
             },
             "ControlTrigger" => Action::Trigger,
@@ -119,8 +122,7 @@ impl Action {
 }
 
 fn cannot_run(node: &Node, why: &str) -> Diagnostic {
-    Diagnostic::new(code::CANNOT_RUN, format!("cannot run the op `{}`", node.op)).note(why).help(format!(
-        "feed the result of `{}` as an input, or choose outputs that do not need it",
-        node.name
-    ))
+    Diagnostic::new(code::CANNOT_RUN, format!("cannot run the op `{}`", node.op))
+        .note(why)
+        .help("choose inputs and outputs that leave it out; docs/ops.md lists the ops that regraft computes")
 }

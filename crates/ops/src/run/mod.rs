@@ -10,6 +10,8 @@ mod frames;
 mod kernels;
 mod library;
 mod plan;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -181,6 +181,10 @@ def variations(op: Any, example: Example) -> Iterator[Tuple[str, Example]]:
         )
     if op.name == "Conv2D":
         yield "grouped", Example([grid(1, 4, 4, 4), grid(1, 1, 2, 4)], attrs)
+    if op.name in ("Softmax", "LogSoftmax"):
+        yield "rank(logits)<2", Example([grid(3)], attrs)
+    if op.name.startswith("FusedBatchNorm") and "Grad" not in op.name:
+        yield "is_training=true&nonempty(mean)", Example(operands, {"is_training": True})
 
 
 def rank_limit(op: Any, plain: Types) -> Iterator[str]:

@@ -30,9 +30,7 @@ def longs(values: Any) -> Any:
 def raw(op: str, fed: Dict[str, Any], **fixed: Any) -> Case:
     """One op, whose `fixed` arguments are attributes or constant operands."""
     shapes = [f"{name}{list(np.shape(value))}" for name, value in fed.items()]
-    settings = [
-        f"{name}={list(value.shape) if np.size(value) > 8 else value}" for name, value in fixed.items()
-    ]
+    settings = [f"{name}={getattr(value, 'shape', value)}" for name, value in fixed.items()]
 
     def build(*values: Any) -> Any:
         results = getattr(ops, op)(**dict(zip(fed, values)), **fixed)
@@ -75,7 +73,7 @@ def arithmetic() -> Iterator[Case]:
     yield raw("Selu", {"features": SPECIAL})
     yield raw("ClipByValue", {"t": floats(2, 3)}, clip_value_min=-0.5, clip_value_max=0.5)
     for op in ("AddV2", "DivNoNan", "MulNoNan", "Xdivy", "Xlogy"):
-        yield raw(op, {"x": np.float32([[0], [2], [-3]]), "y": np.float32([0, 4, 0.5])})
+        yield raw(op, {"x": np.array([[0], [2], [-3]], "f"), "y": np.array([0, 4, 0.5], "f")})
         yield raw(op, {"x": SPECIAL, "y": np.float32(0)})
     for op, shape in itertools.product(
         ("Softmax", "LogSoftmax"), [(2, 3), (2, 3, 4), (2, 0, 4), (1, 2, 3, 4), (3,)]
@@ -107,8 +105,8 @@ def broadcasting() -> Iterator[Case]:
         ((1, 3), [0, 3]),
         ((2,), [2]),
     ]:
-        yield raw("BroadcastTo", {"input": floats(*shape)}, shape=np.int32(to))
-        yield raw("BroadcastTo", {"input": floats(*shape) > 0, "shape": np.int32(to)})
+        yield raw("BroadcastTo", {"input": floats(*shape)}, shape=np.array(to, np.int32))
+        yield raw("BroadcastTo", {"input": floats(*shape) > 0, "shape": np.array(to, np.int32)})
     for condition, t, e in [((3,), (3, 3), (3, 3)), ((), (3,), ()), ((2, 1), (3,), ()), ((3,), (3,), (3,))]:
         yield raw(
             "SelectV2", {"condition": floats(*condition) > 0, "t": floats(*t), "e": floats(*e) * np.nan}

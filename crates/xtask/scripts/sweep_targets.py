@@ -2,22 +2,28 @@
 
 Usage, under TensorFlow 2: sweep_targets.py REGRAFT TARGET OLD_PYTHON. Each graph is tried with fixed sizes,
 with only ranks, and with unknown shapes. It must give TensorFlow 2's values or be refused; one that runs on
-the old release as it is must not be refused.
+the old release as it is must not be refused. Only a grouped convolution that the shapes hide may fail there,
+and only after a notice.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISIBLE_DEVICES="")
 
 import numpy as np  # noqa: E402
 from release_probes import plain_session, tf  # noqa: E402
 
-KNOWLEDGE = {"sizes": lambda x: x.shape, "ranks": lambda x: [None] * x.ndim, "nothing": lambda x: None}
+KNOWLEDGE: Dict[str, Callable[[Any], Any]] = {
+    "sizes": lambda x: x.shape,
+    "ranks": lambda x: [None] * x.ndim,
+    "nothing": lambda x: None,
+}
 
 
 def run(model: Path) -> Dict[str, Any]:
@@ -49,7 +55,7 @@ def write_graphs(scratch: Path) -> Iterator[Tuple[str, Path, Dict[str, Any]]]:
         for known, shape_of in KNOWLEDGE.items():
             folder = scratch / f"{number}-{known}"
             folder.mkdir()
-            inputs = {f"in{at}": np.asarray(value) for at, value in enumerate(case.inputs)}
+            inputs: Dict[str, Any] = {f"in{at}": np.asarray(value) for at, value in enumerate(case.inputs)}
             with tf.Graph().as_default() as graph:
                 results = case.build(
                     *(tf.placeholder(x.dtype, shape_of(x), name) for name, x in inputs.items())
@@ -74,31 +80,46 @@ def difference(model: Path, expected: Dict[str, Any]) -> Optional[str]:
     return None
 
 
+def verdict(done: Any, fault: Optional[str]) -> str:
+    """`fault` is about the result, or about the original if regraft gave none."""
+    message = done.stderr.decode()
+    if done.returncode == 1 and "error[RG02" in message:
+        return "refused" if fault else "FAULT: refused, though it runs as it is"
+    if done.returncode:
+        return f"FAULT: {message}"
+    if fault and "same depth" in fault and "grouped convolution" in message:
+        return "fails after a notice"
+    return f"FAULT: {fault}" if fault else "same"
+
+
 def main(regraft: str, target: str, old_python: str, scratch: Path) -> int:
-    graphs, refusals = list(write_graphs(scratch)), {}
-    for _, folder, expected in graphs:
-        command = [regraft, "opt", "original.pb", "-o", "legal.pb", "--target", target, "--outputs"]
-        done = subprocess.run([*command, ",".join(expected)], cwd=folder, stderr=subprocess.PIPE)
-        if done.returncode:
-            refusals[folder] = done
-    models = [folder / ("original.pb" if folder in refusals else "legal.pb") for _, folder, _ in graphs]
+    graphs = list(write_graphs(scratch))
+    command = [regraft, "opt", "original.pb", "-o", "legal.pb", "--target", target, "--outputs"]
+    runs = [
+        subprocess.run(
+            [*command, ",".join(expected)], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
+        for _, folder, expected in graphs
+    ]
+    models = [
+        graph[1] / ("original.pb" if done.returncode else "legal.pb") for graph, done in zip(graphs, runs)
+    ]
     subprocess.run(
         [old_python, "-W", "ignore", __file__, "--run", *map(str, models)], stderr=subprocess.DEVNULL
     )
 
-    faults = 0
-    for (name, folder, expected), model in zip(graphs, models):
-        fault = difference(model, expected)
-        if folder in refusals:
-            message = refusals[folder].stderr.decode()
-            is_refusal = refusals[folder].returncode == 1 and "error[RG02" in message
-            fault = message if not is_refusal else None if fault else "it was refused, but runs as it is"
-            print(f"refused: {name}")
-        if fault:
-            faults += 1
-            print(f"FAULT: {name}: {fault}")
-    print(f"{target}: {len(graphs)} graphs, {len(refusals)} refused, {faults} faults")
-    return int(faults > 0)
+    verdicts = [
+        verdict(done, difference(model, graph[2])) for graph, done, model in zip(graphs, runs, models)
+    ]
+    for (name, _, _), found in zip(graphs, verdicts):
+        if found != "same":
+            print(f"{name}: {found}")
+    counts = Counter(found.split(":")[0] for found in verdicts)
+    print(
+        f"{target}: {len(graphs)} graphs;",
+        ", ".join(f"{count} {kind}" for kind, count in counts.most_common()),
+    )
+    return int("FAULT" in counts)
 
 
 if __name__ == "__main__":

@@ -159,21 +159,40 @@ impl Judge {
         causes
     }
 
+    /// Whether a node may be a grouped convolution that the target rejects, though its shapes do not tell.
+    pub(crate) fn doubts(self, graph: &Graph, node: &Node) -> bool {
+        let is_limited =
+            |theirs: &Signature| theirs.limits.iter().any(|limit| limit.conditions == [Condition::Grouped]);
+        Conv2D::from_node(node).is_some_and(|conv| groups(graph, &conv).is_none())
+            && self.is_from_newer_release()
+            && self.target.release().signature(&node.op).is_some_and(is_limited)
+    }
+
+    fn is_from_newer_release(self) -> bool {
+        self.producer > self.target.release().graph_version()
+    }
+
     fn holds(self, condition: &Condition, theirs: &Signature, graph: &Graph, node: &Node) -> bool {
         let operand = |name| {
             let is_named =
                 |&at: &usize| theirs.operand_at(&node.attrs, at).is_some_and(|(arg, _)| arg.name == name);
             (0..node.operands.len()).find(is_named).map(|at| node.operands[at])
         };
+        let rank = |name| graph.ty(operand(name)?).shape.rank();
         match *condition {
             Condition::AttrIn(name, ref values) => {
                 theirs.value(&node.attrs, name).is_some_and(|value| values.contains(value))
             }
-            Condition::RankAbove(name, most) => {
-                match operand(name).and_then(|value| graph.ty(value).shape.rank()) {
-                    Some(rank) => rank > most,
-                    // Newer releases' users go beyond matrices every day, and seldom beyond the higher limits.
-                    None => most <= 2 && self.producer > self.target.release().graph_version(),
+            Condition::RankAbove(name, most) => match rank(name) {
+                Some(rank) => rank > most,
+                // Newer releases' users go beyond matrices every day, and seldom beyond the higher limits.
+                None => most <= 2 && self.is_from_newer_release(),
+            },
+            Condition::RankBelow(name, least) => rank(name).is_some_and(|rank| rank < least),
+            Condition::NonEmpty(name) => {
+                match operand(name).and_then(|value| graph.ty(value).shape.to_known()) {
+                    Some(dims) => !dims.contains(&0),
+                    None => self.is_from_newer_release(),
                 }
             }
             Condition::Negative(name) => operand(name).is_some_and(|value| has_negative(graph, value)),
@@ -239,6 +258,7 @@ fn kernel_types(theirs: &Signature, attrs: &Attrs) -> String {
 fn show(value: &Attr) -> String {
     match value {
         Attr::Type(dtype) => dtype.to_string(),
+        Attr::Bool(flag) => flag.to_string(),
         Attr::String(text) => format!("\"{}\"", text.escape_ascii()),
         Attr::List(items) => format!("[{}]", items.iter().map(show).collect::<Vec<_>>().join(", ")),
         _ => "?".into(),
@@ -251,6 +271,8 @@ fn describe(condition: &Condition) -> String {
             format!("{name} = {}", values.iter().map(show).collect::<Vec<_>>().join(" or "))
         }
         Condition::RankAbove(name, most) => format!("more than {most} axes in `{name}`"),
+        Condition::RankBelow(name, least) => format!("fewer than {least} axes in `{name}`"),
+        Condition::NonEmpty(name) => format!("elements in `{name}`"),
         Condition::Negative(name) => format!("a negative `{name}`"),
         Condition::Grouped => "groups of channels".into(),
     }

@@ -24,7 +24,20 @@ inventory::submit! { PassInfo::module::<CheckTarget>("check-target") }
 impl Pass for CheckTarget {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
         cx.infer_types()?;
-        refuse_blockers(cx, Judge::new(cx.module(), chosen_target(self.target, cx)?))
+        let judge = Judge::new(cx.module(), chosen_target(self.target, cx)?);
+        refuse_blockers(cx, judge)?;
+        let doubtful: Vec<_> = (cx.module().graphs())
+            .flat_map(|(_, graph)| graph.nodes().filter(move |(_, node)| judge.doubts(graph, node)))
+            .map(|(_, node)| format!("`{}`", node.name))
+            .collect();
+        if !doubtful.is_empty() {
+            cx.notice(format!(
+                "{} fails on a grouped convolution, and the shapes do not show whether there is one at {}",
+                judge.target,
+                listed(&doubtful),
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -82,10 +95,6 @@ fn next_steps(module: &Module, target: Target, blockers: &[Blocker]) -> Vec<Stri
     };
     if blockers.iter().any(is_idle) {
         steps.push("no output needs some of these nodes: `--passes dce` removes those".into());
-    }
-    let is_frozen_away = |blocker: &Blocker| matches!(&blocker.cause, Cause::UnknownOp(op) if op.ends_with("PartitionedCall") || op.contains("Var"));
-    if blockers.iter().any(is_frozen_away) {
-        steps.push("`--pipeline inference` inlines calls and freezes variables".into());
     }
     if blockers.iter().any(|blocker| matches!(blocker.cause, Cause::CustomOp(_))) {
         let passes = format!("legalize-ops(target={target}),legalize-types(target={target})");

@@ -1,5 +1,6 @@
 use std::cell::RefCell;
 
+use regraft_pass::prelude::ir::text::{Mark, show_node};
 use regraft_pass::prelude::ops::signature::{AttrDef, AttrKind, Signature};
 use regraft_pass::prelude::*;
 
@@ -41,9 +42,9 @@ pub(crate) fn legalize_types(cx: &mut Context<'_>, target: Target) -> Result<()>
     Ok(())
 }
 
-/// Ops whose results are shapes or indices, of the same type as their operands.
+/// Ops whose results are shapes or indices, of their operands' type and no larger than those.
 const INDEX_ARITHMETIC: &[&str] =
-    &["BroadcastArgs", "BroadcastGradientArgs", "ConcatOffset", "InvertPermutation", "UnravelIndex"];
+    &["BroadcastArgs", "BroadcastGradientArgs", "InvertPermutation", "UnravelIndex"];
 
 /// Attributes that choose the type of a result which holds sizes or positions.
 const INDEX_RESULTS: &[&str] =
@@ -82,7 +83,7 @@ impl Rewrite for IndexTypes {
         let id = patch.add(node);
         let mut values = Vec::new();
         for (port, (ty, (dtype, _))) in old.results.iter().zip(results).enumerate() {
-            is_proven &= ty.dtype == dtype;
+            is_proven &= ty.dtype == dtype || INDEX_ARITHMETIC.contains(&signature.name);
             values.push(if ty.dtype == dtype {
                 id.result(port)
             } else {
@@ -134,18 +135,16 @@ impl IndexTypes {
         let node = patch.root_node();
         let input = signature.operand_at(&node.attrs, position).map_or("operand", |(arg, _)| arg.name);
         let source = patch.graph().value_name(value);
-        let before = format!("%{source} : {} holds ", patch.ty(value));
-        let shown = match bounds[index] {
-            (lower, upper) if lower == upper => number.to_string(),
-            _ => format!("{number} or {}", if number > 0 { "more" } else { "less" }),
+        let beyond = match bounds[index] {
+            (lower, upper) if lower == upper => "",
+            _ if number > 0 => " or more",
+            _ => " or less",
         };
-        let limit = format!("i32 stops at {}", if number > 0 { most } else { least });
-        Err(Diagnostic::new(204, format!("cannot narrow the `{input}` of `{}` from i64 to i32", node.name))
-            .showing(
-                &format!("{before}{shown} at index {index}"),
-                before.len()..before.len() + shown.len(),
-                limit,
-            )
+        let limit = if number > 0 { most } else { least };
+        let label = format!("element {index} is {number}{beyond}, and i32 stops at {limit}");
+        let mark = if patch.constant_value(value).is_some() { Mark::Attr("value") } else { Mark::Results };
+        let message = format!("cannot narrow `{source}`, the `{input}` of `{}`, from i64 to i32", node.name);
+        Err(show_node(Diagnostic::new(204, message), patch.graph(), value.node, mark, label)
             .note(format!("{} runs this `{}` only with i32", self.target, node.op))
             .help(match Target::all().into_iter().find(|&other| takes_types(other, &node.op, &node.attrs)) {
                 Some(other) => {

@@ -38,9 +38,9 @@ fn chosen_target(option: Option<Target>, cx: &Context<'_>) -> Result<Target> {
 fn rewrite_reachable(cx: &mut Context<'_>, rule: &dyn Rule) -> Result<()> {
     cx.infer_types()?;
     let called = blockers::called_functions(cx.module());
-    called
-        .iter()
-        .map(Some)
-        .chain([None])
-        .try_for_each(|function| cx.edit(function, |editor| editor.settle(&[rule])))
+    for function in called.iter().map(Some).chain([None]) {
+        cx.edit(function, |editor| editor.settle(&[rule]))?;
+    }
+    // What one new node's types miss, the whole graph's may show: a rank, or a value that does not fit.
+    cx.infer_types()
 }

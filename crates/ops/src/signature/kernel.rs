@@ -39,6 +39,10 @@ pub enum Condition {
     AttrIn(&'static str, Vec<Attr>),
     /// The input of this name has more axes than this.
     RankAbove(&'static str, usize),
+    /// The input of this name has fewer axes than this.
+    RankBelow(&'static str, usize),
+    /// The input of this name has elements.
+    NonEmpty(&'static str),
     /// The input of this name holds a negative number.
     Negative(&'static str),
     /// A convolution's input has more channels than its filter reads.

@@ -164,8 +164,14 @@ fn condition(term: Text, attrs: &[AttrDef]) -> Option<Condition> {
         let kind = attrs.iter().find(|def| def.name == name)?.kind;
         Some(Condition::AttrIn(name, values(kind, text)?))
     } else if let Some(rest) = term.strip_prefix("rank(") {
-        let (input, rank) = rest.split_once(")>")?;
-        Some(Condition::RankAbove(input, rank.parse().ok()?))
+        let (input, bound) = rest.split_once(')')?;
+        match bound.split_at_checked(1)? {
+            (">", rank) => Some(Condition::RankAbove(input, rank.parse().ok()?)),
+            ("<", rank) => Some(Condition::RankBelow(input, rank.parse().ok()?)),
+            _ => None,
+        }
+    } else if let Some(rest) = term.strip_prefix("nonempty(") {
+        Some(Condition::NonEmpty(rest.strip_suffix(')')?))
     } else if let Some(rest) = term.strip_prefix("negative(") {
         Some(Condition::Negative(rest.strip_suffix(')')?))
     } else {

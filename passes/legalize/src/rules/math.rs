@@ -75,6 +75,18 @@ pub(super) fn softmax_of_rows(site: &mut Site<'_, '_>) -> Outcome {
     site.replace_with(ops::Reshape { tensor, shape })
 }
 
+/// In training, a batch norm reads its `mean` and `variance` only to average them in. Old ones want them empty.
+pub(super) fn forget_running_statistics(site: &mut Site<'_, '_>) -> Outcome {
+    let (old, root) = (site.root_node(), site.root());
+    (ops::attr(old, "exponential_avg_factor") == Some(&Attr::Float(1.0)))
+        .or_skip("it keeps running averages")?;
+    let &[_, _, _, mean, _] = &old.operands[..] else { return skip("the node is malformed") };
+    let nothing = Tensor::zeros(site.ty(mean).dtype, &[0]).or_skip("it is not on floats")?;
+    let nothing = site.constant(nothing);
+    site.node_mut(root).operands[3..].fill(nothing);
+    Ok(())
+}
+
 /// Goes back to the first `FusedBatchNorm` where that computes the same, and otherwise to arithmetic.
 pub(super) fn batch_norm(site: &mut Site<'_, '_>) -> Outcome {
     let first = Node { op: "FusedBatchNorm".into(), ..site.copy() };

@@ -32,7 +32,10 @@ fn rule_for(cause: &Cause) -> Option<Rule> {
         Cause::UnknownAttr(op, attr) | Cause::AttrValue(op, attr, _) => for_attr(op, attr),
         Cause::Fails(op, limit) => match (op.as_str(), &limit.conditions[..]) {
             (_, [Condition::AttrIn(attr, _)]) => for_attr(op, attr),
-            ("Softmax" | "LogSoftmax", [Condition::RankAbove(..)]) => Some(math::softmax_of_rows),
+            ("Softmax" | "LogSoftmax", [Condition::RankAbove(..) | Condition::RankBelow(..)]) => {
+                Some(math::softmax_of_rows)
+            }
+            (_, [_, Condition::NonEmpty("mean")]) => Some(math::forget_running_statistics),
             ("Conv2D", [Condition::Grouped]) => Some(convolution::grouped),
             _ => None,
         },

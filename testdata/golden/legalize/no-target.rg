@@ -1,0 +1,5 @@
+// run: legalize
+graph(%x: f32[2]) {
+  %sum = AddV2(%x, %x)
+  fetch %sum
+}

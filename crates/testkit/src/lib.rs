@@ -1,4 +1,5 @@
-//! Golden-file tests for passes.
+//! Golden-file tests and random graphs for passes, and TensorFlow's recorded results for ops.
 
 pub mod golden;
+pub mod random;
 pub mod recorded;

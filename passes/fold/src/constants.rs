@@ -32,9 +32,10 @@ impl Pass for FoldConstants {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
         // Inference costs more than the rest of the pass, and helps only where a graph asks for shapes.
         if cx.module().graphs().any(|(_, graph)| graph.nodes().any(|(_, node)| measures(node))) {
-            cx.infer_types()?;
+            cx.rewrite(&[self, &KnownIntegers, &ReshapeWithWildcard])
+        } else {
+            cx.rewrite(&[self])
         }
-        cx.rewrite(&[self, &KnownIntegers, &ReshapeWithWildcard])
     }
 }
 
@@ -76,6 +77,7 @@ struct KnownIntegers;
 
 impl Rewrite for KnownIntegers {
     type Root = AnyNode;
+    const NEEDS_SHAPES: bool = true;
 
     fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
         let (graph, root, node) = (patch.graph(), patch.root(), patch.root_node());
@@ -101,6 +103,7 @@ struct ReshapeWithWildcard;
 
 impl Rewrite for ReshapeWithWildcard {
     type Root = ops::Reshape;
+    const NEEDS_SHAPES: bool = true;
 
     fn rewrite(&self, reshape: ops::Reshape, patch: &mut Patch<'_>) -> Outcome {
         let graph = patch.graph();

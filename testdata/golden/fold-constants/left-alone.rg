@@ -14,9 +14,10 @@ graph() {
   %list = TensorListReserve(%dims, %one) {element_dtype = f32}
   // skipped: does not follow from its operands
   %knob = PlaceholderWithDefault(%one) {shape = shape[]}
+  %turned = Neg(%knob)
   %huge_dims = Const {value = [1000000, 1000000]} : i32[2]
   // skipped: larger than its operands
   %huge = Fill(%huge_dims, %one)
   feed %fed
-  fetch %from_fed, %quotient, %noise, %list, %knob, %huge
+  fetch %from_fed, %quotient, %noise, %list, %turned, %huge
 }

@@ -56,6 +56,8 @@ enum Move<'a> {
     Scatter(Vec<usize>),
 }
 
+type Carry = fn(&Move<'_>, &[Tensor], &[usize]) -> Result<Tensor>;
+
 /// Computes a result that is not empty.
 pub(super) fn apply(
     prim: &Prim,
@@ -90,7 +92,7 @@ pub(super) fn apply(
             x.bytes()?.slice(range.start * width..range.end * width),
         )?);
     }
-    let (carrier, carry): (_, fn(&Move<'_>, &[Tensor], &[usize]) -> _) = match dtype.byte_size() {
+    let (carrier, carry): (DType, Carry) = match dtype.byte_size() {
         Some(1) => (DType::U8, carry::<u8>),
         Some(2) => (DType::U16, carry::<u16>),
         Some(4) => (DType::U32, carry::<u32>),

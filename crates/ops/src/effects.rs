@@ -191,3 +191,46 @@ fn implied(signature: &Signature) -> Effects {
         false => Effects::NONE,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::TensorFlow;
+
+    #[test]
+    fn effects_do_not_follow_the_stateful_flag_alone() {
+        let expected = [
+            (Effects::NONE, "MatMul Where StatelessRandomUniform ScatterNd Switch RefSwitch NoOp Const"),
+            (
+                Effects::READS,
+                "Placeholder PlaceholderWithDefault VariableV2 ReadVariableOp LookupTableFindV2",
+            ),
+            (Effects::WRITES, "Assign ApplyAdam ResourceScatterAdd CountUpTo TensorArrayWriteV2 StackPushV2"),
+            (Effects::RANDOM, "RandomUniform Multinomial FractionalMaxPool"),
+            (Effects::IO, "Print SaveV2 DebugIdentity"),
+            (Effects::IO | Effects::READS, "ReadFile RestoreV2"),
+            (Effects::CHECKS, "Assert CheckNumerics EnsureShape Abort"),
+            (Effects::UNKNOWN, "MyCustomOp PyFunc PyFuncStateless QueueDequeueV2 RandomShuffleQueueV2"),
+        ];
+        for (expected, ops) in expected {
+            for op in ops.split(' ') {
+                assert_eq!(effects(&Module::default(), &Node::new(op, [])), expected, "{op}");
+            }
+        }
+    }
+
+    #[test]
+    fn calls_take_their_functions_effects() {
+        let text = "graph(%x: i32[1]) {
+            %pure = StatefulPartitionedCall(%x) {f = @recurse, Tout = [i32]}
+            %nested = StatelessIf(%x, %x) {then_branch = @recurse, else_branch = @outer, Tout = [i32]}
+            %missing = PartitionedCall(%x) {f = @absent, Tout = [i32]}
+        }
+        function @recurse(%v: i32[1]) { %w = recurse(%v) : i32[1] fetch %w }
+        function @outer(%v: i32[1]) { %w = draw(%v) : i32[1] fetch %w }
+        function @draw(%v: i32[1]) { %w = RandomShuffle(%v) fetch %w }";
+        let module = regraft_ir::text::parse(text, &TensorFlow).unwrap();
+        let of = |name| effects(&module, &module.main[module.main.find(name).unwrap()]);
+        assert_eq!(["pure", "nested", "missing"].map(of), [Effects::NONE, Effects::RANDOM, Effects::UNKNOWN]);
+    }
+}

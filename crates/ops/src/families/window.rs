@@ -91,7 +91,18 @@ impl Layout {
             }
             other => return Err(LowerError::invalid(format!("there is no padding called {other}"))),
         }
+        window.iter_mut().zip(&input[1..]).for_each(|(axis, size)| pad_to_no_window(axis, size));
         Ok(window)
+    }
+}
+
+/// TensorFlow rounds the count of windows toward zero: an axis that is a little too short has none, not -1.
+fn pad_to_no_window(axis: &mut WindowAxis, size: &Size) {
+    let shortfall = axis.span() - axis.stride - size - &axis.low - &axis.high;
+    if shortfall.known().is_some_and(|shortfall| (1..axis.stride as i64).contains(&shortfall))
+        && axis.high.is_at_least(0)
+    {
+        axis.high = &axis.high + shortfall;
     }
 }
 

@@ -1,5 +1,6 @@
 //! Holds evaluation, type inference and symbolic lowering to what real TensorFlow did.
 
+mod damaged;
 mod manual;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,7 +8,7 @@ use std::sync::LazyLock;
 
 use regraft_ir::{Module, Type};
 use regraft_ops::{LowerError, evaluate, infer_types, lower, lowered_ops};
-use regraft_prim::{Builder, Folding};
+use regraft_prim::{Builder, Folding, Program};
 use regraft_tensor::{Shape, Size, Symbol, Tensor};
 use regraft_testkit::recorded::{self, Case, Operand};
 
@@ -74,8 +75,8 @@ fn holds(ty: &Type, tensor: &Tensor, symbols: &mut BTreeMap<Symbol, i64>) -> boo
         && claims.into_iter().all(|(claim, actual)| claim.as_ref().is_none_or(|size| agrees(size, actual)))
 }
 
-/// Lowers a case over parameters, and runs the program. `None` if it needs more to be known.
-fn compile_and_run(case: &Case, known: Known) -> Option<Result<Vec<Tensor>, String>> {
+/// Lowers a case over parameters. `None` if it needs more to be known.
+fn compile(case: &Case, known: Known) -> Option<Result<Program, String>> {
     let (mut builder, mut next_symbol) = (Builder::new(Folding::Compact), 0);
     let mut operands = Vec::new();
     for (index, operand) in case.operands.iter().enumerate() {
@@ -88,7 +89,7 @@ fn compile_and_run(case: &Case, known: Known) -> Option<Result<Vec<Tensor>, Stri
         });
     }
     Some(match lower(&case.node, &operands, &mut builder) {
-        Ok(results) => builder.finish(&results).run(&case.inputs()).map_err(|error| error.to_string()),
+        Ok(results) => Ok(builder.finish(&results)),
         Err(LowerError::NotStatic(_)) => return None,
         Err(error) => Err(error.into_diagnostic(&case.node).to_string()),
     })
@@ -118,7 +119,8 @@ fn evaluation_matches_tensorflow() {
 fn lowered_programs_match_tensorflow() {
     for_all(|case| {
         [Known::Sizes, Known::AllButBatch, Known::Ranks].into_iter().try_for_each(|known| {
-            match compile_and_run(case, known) {
+            let run = |program: Program| program.run(&case.inputs()).map_err(|error| error.to_string());
+            match compile(case, known).map(|program| program.and_then(run)) {
                 Some(outcome) => case.check(outcome).map_err(|problem| format!("{problem} ({known:?})")),
                 None if known == Known::Sizes && case.node.op != "Assert" => {
                     Err(format!("{case} is not static"))

@@ -8,7 +8,7 @@ use std::path::Path;
 use regraft_ops::signature;
 use regraft_testkit::recorded::Case;
 
-use crate::{CASES, Known, compile_and_run};
+use crate::{CASES, Known, compile};
 
 const MARKER: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p regraft-ops -->\n";
 
@@ -23,7 +23,7 @@ fn row(op: &str, cases: &[&Case]) -> String {
         case.operands.get(index).map(|operand| operand.value.dtype().name())
     };
     let dtypes: BTreeSet<_> = accepted().filter_map(|case| data(case)).collect();
-    let lowers = |known| accepted().all(|case| compile_and_run(case, known).is_some());
+    let lowers = |known| accepted().all(|case| compile(case, known).is_some());
     let symbolic = match (lowers(Known::Ranks), lowers(Known::AllButBatch)) {
         (true, _) => "any",
         (_, true) => "batch",

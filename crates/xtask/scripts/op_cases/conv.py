@@ -53,6 +53,7 @@ def cases() -> Cases:
     yield conv("Conv2D", (1, 5, 4, 2), (2, 2, 2, 3), dilations=[1, 2, 1, 1]).channels_first()
     yield conv("Conv2D", (1, 3, 3, 2), (1, 1, 2, 19))
     yield conv("Conv2D", (1, 2, 2, 1), (3, 3, 1, 1))
+    yield conv("Conv2D", (1, 5, 1, 1), (2, 4, 1, 1), strides=[1, 2, 2, 1])
     yield conv("Conv2D", (1, 3, 3, 4), (2, 2, 2, 3))
     yield conv("Conv2D", (2, 3, 3, 1), (2, 2, 1, 1), strides=[2, 1, 1, 1])
     for padding in ("VALID", "SAME"):

@@ -44,9 +44,6 @@ fn depthwise(cx: &mut Lowering<'_>) -> Lowered<Value> {
     let (x, filter) = (layout.image(cx, 0)?, cx.ranked(1, 4)?);
     let (window, taps) = (filter_windows(cx, layout, &cx.dims(x), filter)?, cx.dims(filter));
     ensure!(window[0].stride == window[1].stride, "the two strides must be equal");
-    if window.iter().any(|axis| axis.dilation != 1) {
-        return Err(LowerError::Unsupported("TensorFlow's own kernels disagree on its `dilations`".into()));
-    }
     let groups = cx.number(&taps[2], "the number of channels")?;
     let filter = cx.reshape(filter, &[taps[0].clone(), taps[1].clone(), Size::ONE, &taps[2] * &taps[3]])?;
     let result = cx.conv(x, filter, &window, groups)?;

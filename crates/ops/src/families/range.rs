@@ -53,7 +53,10 @@ fn float_count(cx: &mut Lowering<'_>, ends: [Value; 3]) -> Lowered<Size> {
     let span = cx.sub(ends[1], ends[0])?;
     let steps = cx.div(span, ends[2])?;
     let count = number(cx, steps)?.abs().ceil();
-    ensure!(count < i64::MAX as f64, "the range from {start} to {limit} has too many steps of {step}");
+    ensure!(
+        count.is_finite() && count < i64::MAX as f64,
+        "the range from {start} to {limit} has too many steps of {step}"
+    );
     Ok(Size::new(count as i64))
 }
 

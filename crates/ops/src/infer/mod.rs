@@ -227,5 +227,9 @@ fn loop_state(graph: &Graph, id: NodeId, invariant: &Invariant) -> Types {
     let entering = merge.operands.iter().filter(|value| !graph[value.node].is_back_edge());
     let entering = entering.map(|&value| graph.ty(value).clone()).reduce(|a, b| join(&a, &b));
     let entering = entering.filter(|_| !graph.is_fed(id.result(0))).unwrap_or(Type::UNKNOWN);
-    passing(merge, &invariant.apply(&entering))
+    let mut results = passing(merge, &invariant.apply(&entering));
+    if let Some(position) = results.get_mut(1).filter(|_| !graph.is_fed(id.result(1))) {
+        position.shape = Shape::scalar();
+    }
+    results
 }

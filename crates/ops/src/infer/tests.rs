@@ -155,7 +155,10 @@ fn a_loop_keeps_only_what_every_iteration_does() {
         %count = NextIteration(%sum)
         %filled = Fill(%counter, %axis)
     }";
-    check(text, &[("exit", "f32[n0, n1]"), ("follower", "f32[n0, n2]"), ("filled", "i32[n3]")]);
+    check(
+        text,
+        &[("exit", "f32[n0, n1]"), ("follower", "f32[n0, n2]"), ("filled", "i32[n3]"), ("state:1", "i32[]")],
+    );
 }
 
 #[test]

@@ -6,3 +6,5 @@ mod prune_controls;
 mod remove_identities;
 mod strip_devices;
 mod strip_training;
+
+pub use dce::unlisted_table_initializers;

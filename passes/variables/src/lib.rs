@@ -3,3 +3,5 @@
 mod freeze;
 mod handles;
 mod training_flags;
+
+pub use training_flags::is_training_flag;

@@ -20,10 +20,7 @@ const USUAL_NAMES: [&str; 4] = ["keras_learning_phase", "is_training", "phase_tr
 impl Pass for FixTrainingFlags {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
         let graph = &cx.module().main;
-        let is_usual = |id: NodeId| {
-            let base = graph[id].name.rsplit('/').next().unwrap_or_default();
-            USUAL_NAMES.contains(&base) && is_flag(&graph[id]) && !graph.is_fed(id.result(0))
-        };
+        let is_usual = |id: NodeId| is_training_flag(&graph[id]) && !graph.is_fed(id.result(0));
         let mut flags: Vec<_> = graph.nodes().map(|(id, _)| id).filter(|&id| is_usual(id)).collect();
         for name in &self.flags {
             let id = graph.resolve(name)?.node;
@@ -58,6 +55,11 @@ impl FixTrainingFlags {
         let value = patch.constant(Tensor::scalar(self.value));
         patch.replace_with_value(value)
     }
+}
+
+/// Whether a node is a boolean scalar placeholder with one of the usual names of a training flag.
+pub fn is_training_flag(node: &Node) -> bool {
+    USUAL_NAMES.contains(&node.name.rsplit('/').next().unwrap_or_default()) && is_flag(node)
 }
 
 fn is_flag(node: &Node) -> bool {

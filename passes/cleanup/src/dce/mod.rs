@@ -2,6 +2,8 @@ mod setup;
 
 use regraft_pass::prelude::*;
 
+pub use self::setup::unlisted_table_initializers;
+
 /// Removes the nodes and functions that the outputs do not need.
 ///
 /// Inputs, targets, initializers and a MetaGraph's saver stay, and so does every node with an effect in a
@@ -20,7 +22,12 @@ impl Pass for Dce {
                 .help("name them with --outputs"));
         }
         cx.edit(None, cut_at_inputs)?;
-        setup::list_table_initializers(cx);
+        let unlisted = unlisted_table_initializers(&cx.module().main);
+        if !unlisted.is_empty() {
+            let mut interface = cx.module().main.interface().clone();
+            interface.initializers.extend(unlisted);
+            cx.module_mut().main.set_interface(interface);
+        }
         cx.edit_all(prune)?;
         let unused = unused_functions(cx.module());
         if !unused.is_empty() {

@@ -24,11 +24,10 @@ pub(super) fn of_state_in_use(graph: &Graph, needed: &[bool]) -> Vec<NodeId> {
     kept
 }
 
-/// Lists among the initializers the one node that fills a read-only table, if nothing runs it yet.
-pub(super) fn list_table_initializers(cx: &mut Context<'_>) {
-    let graph = &cx.module().main;
+/// The one node that fills each read-only table in use, where nothing runs it yet.
+pub fn unlisted_table_initializers(graph: &Graph) -> Vec<NodeId> {
     if !graph.nodes().any(|(_, node)| is_read_only_table(node)) {
-        return;
+        return Vec::new();
     }
     let running = graph.needed_by(graph.interface().nodes());
     let mut fillers = std::collections::BTreeMap::<_, Vec<_>>::new();
@@ -38,11 +37,7 @@ pub(super) fn list_table_initializers(cx: &mut Context<'_>) {
     }
     fillers.remove(&None);
     let unlisted = fillers.into_values().filter(|ids| ids.len() == 1 && !running[ids[0].index()]);
-    let mut interface = graph.interface().clone();
-    interface.initializers.extend(unlisted.flatten());
-    if interface != *graph.interface() {
-        cx.module_mut().main.set_interface(interface);
-    }
+    unlisted.flatten().collect()
 }
 
 fn table_fillers(graph: &Graph, needed: &[bool]) -> Vec<NodeId> {

@@ -118,6 +118,11 @@ impl Diagnostic {
         self.0.node.as_deref()
     }
 
+    /// The function whose body holds that node, unless the main graph does.
+    pub fn function(&self) -> Option<&str> {
+        self.0.function.as_deref()
+    }
+
     fn location(&self) -> Vec<String> {
         let Parts { file, position, function, node, .. } = &*self.0;
         let file = match (file, position) {
@@ -137,8 +142,8 @@ fn shortened(mut chars: impl Iterator<Item = char>) -> String {
     text
 }
 
-/// Names come from files, and must not drive the terminal.
-fn printable(text: &str) -> String {
+/// The text with its control characters escaped. Names come from files, and must not drive the terminal.
+pub fn printable(text: &str) -> String {
     let mut shown = String::new();
     for c in text.chars() {
         if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }

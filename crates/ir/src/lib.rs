@@ -21,7 +21,7 @@ mod types;
 mod verify;
 
 pub use attr::{Attr, Attrs, FromAttr, FunctionRef};
-pub use diagnostic::{Diagnostic, Result};
+pub use diagnostic::{Diagnostic, Result, printable};
 pub use graph::{Edge, Graph, Use};
 pub use interface::{Interface, Port, Target};
 pub use module::{Function, Module, SavedValues, Versions};

@@ -17,6 +17,10 @@ pub(super) fn complete(
     {
         node.attrs.insert("dtype", dtype);
     }
+    // To `Semantics`, an unknown op without results looks like a misspelt one whose results are to be found.
+    if stated && node.results.is_empty() && semantics.check(node, operands).is_ok() {
+        return Ok(());
+    }
     let written = node.clone();
     if stated {
         // Only what the text is sure to restore may sway the outcome.

@@ -1,1 +1,41 @@
 //! A compiler for TensorFlow graphs that needs no TensorFlow.
+//!
+//! [`load`] a model, [`optimize`] it, then [`save`] or [`run`] it:
+//!
+//! ```
+//! use regraft::{LoadOptions, Recipe};
+//!
+//! # fn main() -> regraft::Result<()> {
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let (model, out) = ("../../testdata/models/reshape_int64.pb", folder.path().join("old.pb"));
+//! let module = regraft::load(model, &LoadOptions::default())?;
+//! let recipe = Recipe { target: Some("tf-1.3".into()), ..Recipe::default() };
+//! let (module, summary) = regraft::optimize(module, &recipe)?;
+//! regraft::save(&module, out)?;
+//! println!("{summary}");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Passes are written with the [`prelude`]. A crate whose `main` calls [`main`] is the whole tool, with that
+//! crate's passes added. Notices are `tracing` events at the level `WARN`.
+
+mod cli;
+mod code;
+mod interface;
+mod load;
+mod optimize;
+mod run;
+
+// The linker drops a crate that nothing names. This one names the crates of the passes that it lists.
+use regraft_pipelines as _;
+
+pub use cli::main;
+pub use load::{LoadOptions, load};
+pub use optimize::{Optimizer, Recipe, optimize};
+pub use regraft_formats::write as save;
+pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
+pub use regraft_pass::{self as pass, prelude};
+pub use regraft_runtime::{Backend, Options, Session};
+pub use regraft_tensor::{self as tensor, Tensor};
+pub use run::{Named, bind_feeds, run};

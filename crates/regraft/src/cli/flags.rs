@@ -1,0 +1,124 @@
+//! The flags that several commands share.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use regraft_formats::ReadOptions;
+use regraft_ir::{Diagnostic, Module, Port, Result};
+use regraft_tensor::npz;
+
+use crate::run::unknown_feed;
+use crate::{Backend, LoadOptions, Named, Options, code, interface};
+
+#[derive(clap::Args)]
+pub(super) struct Model {
+    /// A GraphDef (.pb, .pbtxt, .json), a MetaGraph (.meta) or regraft's text form (.rg).
+    #[arg(value_name = "MODEL")]
+    pub(super) path: PathBuf,
+    /// The tensors that will be fed [default: the signature's, else the placeholders].
+    #[arg(long, value_name = "A,B:0", value_delimiter = ',', help_heading = "Model")]
+    inputs: Vec<String>,
+    /// The tensors that will be fetched [default: the signature's, else the plausible sinks].
+    #[arg(long, value_name = "Y,Z:1", value_delimiter = ',', help_heading = "Model")]
+    outputs: Vec<String>,
+    /// The variables' values [default: the checkpoint beside the model].
+    #[arg(long, value_name = "PREFIX", help_heading = "Model")]
+    checkpoint: Option<PathBuf>,
+}
+
+impl Model {
+    pub(super) fn load(&self) -> Result<Module> {
+        let names = |list: &[String]| {
+            list.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
+        };
+        let (inputs, outputs) = (names(&self.inputs), names(&self.outputs));
+        crate::load(&self.path, &LoadOptions { inputs, outputs, checkpoint: self.checkpoint.clone() })
+    }
+
+    /// The model as its file has it. Names that the user gives are checked, and change nothing.
+    pub(super) fn load_unchanged(&self) -> Result<Module> {
+        if !self.inputs.is_empty() || !self.outputs.is_empty() {
+            self.load()?;
+        }
+        regraft_formats::read(&self.path, &ReadOptions { checkpoint: self.checkpoint.clone() })
+    }
+
+    /// Tells the user the inputs, unless they named them.
+    pub(super) fn announce_inputs(&self, module: &Module) {
+        if self.inputs.is_empty() {
+            announce("inputs", module.main.interface().inputs.iter().map(|port| port.key.as_str()));
+        }
+    }
+
+    /// Tells the user the outputs, unless they named them.
+    pub(super) fn announce_outputs(&self, module: &Module) {
+        let interface = module.main.interface();
+        let targets = interface.targets.iter().map(|target| target.key.as_str());
+        if self.outputs.is_empty() {
+            announce("outputs", interface.outputs.iter().map(|port| port.key.as_str()).chain(targets));
+        }
+    }
+
+    /// Reads an npz file. Where the user has named the inputs, it may hold no others.
+    pub(super) fn read_feed(&self, path: &Path, module: &Module) -> Result<Named> {
+        let arrays =
+            File::open(path).map_err(npz::Error::from).and_then(|file| npz::read(BufReader::new(file)));
+        let feeds = arrays.map_err(|error| {
+            Diagnostic::new(code::UNREADABLE_FEED, format!("cannot read the feed: {error}")).in_file(path)
+        })?;
+        let (graph, inputs) = (&module.main, &module.main.interface().inputs);
+        let is_input = |key: &str| {
+            interface::port(graph, inputs, key).is_ok_and(|Port { value, .. }| graph.is_fed(value))
+        };
+        match feeds.iter().find(|(key, _)| !self.inputs.is_empty() && !is_input(key)) {
+            Some((key, _)) => Err(unknown_feed(inputs, key).in_file(path)),
+            None => Ok(feeds),
+        }
+    }
+}
+
+fn announce<'a>(flag: &str, keys: impl Iterator<Item = &'a str>) {
+    const SHOWN: usize = 12;
+    let keys: Vec<_> = keys.collect();
+    match keys.split_at_checked(SHOWN) {
+        _ if keys.is_empty() => {}
+        Some((shown, rest)) if !rest.is_empty() => {
+            tracing::warn!("using --{flag} {} and {} more", shown.join(","), rest.len());
+        }
+        _ => tracing::warn!("using --{flag} {}", keys.join(",")),
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum BackendName {
+    /// Generated native kernels, built once by the system's C compiler and cached.
+    Cpu,
+    /// The reference interpreter.
+    Interp,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Execution {
+    /// What runs the model.
+    #[arg(long, value_enum, default_value_t = BackendName::Cpu, help_heading = "Execution")]
+    pub(super) backend: BackendName,
+    /// How many threads compute [default: one for each core].
+    #[arg(long, value_name = "N", help_heading = "Execution")]
+    threads: Option<NonZeroUsize>,
+    /// Refuse the model if any arithmetic on tensor data would run outside the backend's kernels.
+    #[arg(long, help_heading = "Execution")]
+    no_fallback: bool,
+}
+
+impl Execution {
+    pub(super) fn options(&self) -> Options {
+        let backend = match self.backend {
+            BackendName::Cpu => Backend::Cpu,
+            BackendName::Interp => Backend::Interp,
+        };
+        Options { backend, threads: self.threads.map(NonZeroUsize::get), fallback: !self.no_fallback }
+    }
+}

@@ -1,0 +1,107 @@
+//! The command line. Each command returns what it has for standard output.
+
+mod bench;
+mod convert;
+mod explain;
+mod flags;
+mod inspect;
+mod opt;
+mod passes;
+mod random;
+mod run;
+mod show;
+mod terminal;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use regraft_ir::{Diagnostic, Result};
+
+use self::terminal::Terminal;
+use crate::code;
+
+/// A compiler for TensorFlow graphs that needs no TensorFlow.
+#[derive(Parser)]
+#[command(
+    name = "regraft",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  regraft inspect model.pb
+  regraft opt model.pb -o old.pb --target tf-1.3
+  regraft opt model.meta -o frozen.pb --pipeline inference --outputs logits
+  regraft run model.pb --feed in.npz -o out.npz
+
+Exit status: 0 done; 1 refused, with nothing written; 2 wrong usage."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Log what is being done; twice for more.
+    #[arg(short, long, global = true, action = clap::ArgAction::Count, display_order = 100)]
+    verbose: u8,
+    /// Show no notices and no progress.
+    #[arg(short, long, global = true, conflicts_with = "verbose", display_order = 100)]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Opt(opt::Args),
+    Run(run::Args),
+    Bench(bench::Args),
+    Inspect(inspect::Args),
+    Convert(convert::Args),
+    /// List the passes and the pipelines.
+    Passes,
+    Explain(explain::Args),
+}
+
+impl Command {
+    fn run(self) -> Result<String> {
+        match self {
+            Command::Opt(args) => args.run(),
+            Command::Run(args) => args.run(),
+            Command::Bench(args) => args.run(),
+            Command::Inspect(args) => args.run(),
+            Command::Convert(args) => args.run(),
+            Command::Passes => passes::run(),
+            Command::Explain(args) => args.run(),
+        }
+    }
+}
+
+/// The whole `regraft` command, with every pass that is linked into the program.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     regraft::main()
+/// }
+/// ```
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let terminal = Terminal::install(cli.verbose, cli.quiet);
+    let result = cli.command.run();
+    terminal.finish();
+    match result.and_then(|text| print(&text)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // With standard error gone, the status is all that is left to say it.
+            _ = writeln!(io::stderr(), "{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is no failure.
+fn print(text: &str) -> Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::new(code::CANNOT_PRINT, format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,45 @@
+use std::path::{Path, PathBuf};
+
+use regraft_formats::ReadOptions;
+use regraft_ir::{Diagnostic, Module, Result};
+use regraft_ops::TensorFlow;
+
+use crate::interface;
+
+/// What to make of a model's file.
+#[derive(Clone, Debug, Default)]
+pub struct LoadOptions {
+    /// The tensors that will be fed, such as `x` or `split:1`.
+    /// If empty: those that the file states, and the placeholders that the outputs need.
+    pub inputs: Vec<String>,
+    /// The tensors that will be fetched, and nodes without results that will be run.
+    /// If empty: those that the file states, or else the plausible sinks.
+    pub outputs: Vec<String>,
+    /// The variables' values. The default is the checkpoint that lies beside the model.
+    pub checkpoint: Option<PathBuf>,
+}
+
+/// Reads a model in any form, and settles what its callers feed and fetch.
+pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Module> {
+    let mut module = regraft_formats::read(&path, &ReadOptions { checkpoint: options.checkpoint.clone() })?;
+    interface::settle(&mut module.main, options).map_err(|error| error.in_file(path))?;
+    Ok(module)
+}
+
+/// Names the module's file in an error.
+pub(crate) fn located(module: &Module, error: Diagnostic) -> Diagnostic {
+    module.source.iter().fold(error, Diagnostic::in_file)
+}
+
+/// Refuses a module with the first of the verifier's faults that `matters`.
+pub(crate) fn require_sound(module: &Module, matters: impl Fn(&Diagnostic) -> bool) -> Result<()> {
+    let _span = tracing::debug_span!("verify").entered();
+    let mut faults = regraft_ir::verify(module, &TensorFlow).err().into_iter().flatten().filter(matters);
+    let Some(first) = faults.next() else { return Ok(()) };
+    Err(match faults.count() {
+        0 => located(module, first),
+        more => {
+            located(module, first).note(format!("{more} more faults follow; `regraft inspect` lists them"))
+        }
+    })
+}

@@ -1,0 +1,61 @@
+use regraft_ir::{Module, Result};
+use regraft_legalize::Target;
+use regraft_pass::{Observer, Pipeline, Registry, Summary};
+
+use crate::interface::require_outputs;
+use crate::load::require_sound;
+
+/// The safe clean-up.
+const DEFAULT_PIPELINE: &str = "default";
+
+/// What to do to a model, in this order. The default is a safe clean-up that leaves variables alone.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    /// A pipeline's name, such as `inference`, or the path of its file.
+    pub pipeline: Option<String>,
+    /// Passes with their options, as in `a,b(option=1)`. Without these or a pipeline, the clean-up runs.
+    pub passes: Option<String>,
+    /// The TensorFlow to legalize for, such as `tf-1.3`. Without one, the result needs no newer
+    /// TensorFlow than the input did.
+    pub target: Option<String>,
+}
+
+/// A [`Recipe`] whose names and options have been checked, to apply to any number of models.
+pub struct Optimizer {
+    registry: Registry,
+    pipeline: Pipeline,
+}
+
+impl Optimizer {
+    /// Looks the recipe's names up in `registry`, which is usually [`Registry::linked`].
+    pub fn new(recipe: &Recipe, registry: Registry) -> Result<Optimizer> {
+        let named = recipe.pipeline.as_deref().or(recipe.passes.is_none().then_some(DEFAULT_PIPELINE));
+        let mut pipeline = named.map(|name| Pipeline::load(name, &registry)).transpose()?.unwrap_or_default();
+        if let Some(passes) = &recipe.passes {
+            pipeline = pipeline.then(Pipeline::parse(passes, &registry)?);
+        }
+        if let Some(target) = recipe.target.as_deref().or(pipeline.target()).map(str::parse::<Target>) {
+            pipeline = regraft_legalize::retarget(pipeline, target?, &registry)?;
+        }
+        Ok(Optimizer { registry, pipeline })
+    }
+
+    /// Transforms a module that [`load`](crate::load()) gave, and verifies the result.
+    pub fn run(&self, module: Module, observers: &mut [&mut dyn Observer]) -> Result<Module> {
+        require_outputs(&module)?;
+        let pipeline = match self.pipeline.target() {
+            Some(_) => self.pipeline.clone(),
+            None => regraft_legalize::hold_to_input(self.pipeline.clone(), &module, &self.registry)?,
+        };
+        let module = pipeline.run(module, observers)?;
+        require_sound(&module, |_| true)?;
+        Ok(module)
+    }
+}
+
+/// Transforms a module with the passes that are linked into the program, and tells what each one did.
+pub fn optimize(module: Module, recipe: &Recipe) -> Result<(Module, Summary)> {
+    let mut summary = Summary::default();
+    let module = Optimizer::new(recipe, Registry::linked()?)?.run(module, &mut [&mut summary])?;
+    Ok((module, summary))
+}

@@ -123,7 +123,7 @@ pub(crate) fn companions(module: &Module, path: &Path, form: Form) -> Result<Vec
             .note(format!("the model's variables are in `{}`, which has to be copied there", saved.origin()))
             .help("remove that checkpoint, or choose another name"));
     }
-    tracing::info!("copying the checkpoint {} to {}", saved.origin(), prefix.display());
+    tracing::warn!("the checkpoint {} is copied to {}, beside the model", saved.origin(), prefix.display());
     let copies = checkpoint.file_suffixes().map(|suffix| {
         let contents = file::map(&file::with_suffix(checkpoint.prefix(), &suffix))?;
         Staged::new(&file::with_suffix(&prefix, &suffix), |out| out.write_all(&contents))

@@ -35,41 +35,68 @@ fn is_upkeep(node: &Node) -> bool {
         || node.name.split('/').rev().skip(1).any(is_upkeep_scope)
 }
 
-/// Whether a node only holds or hands on a value that was there before the call, or picks a branch.
+/// Whether a node only hands on a variable, a default or a loop's state, or picks a branch.
 fn is_plumbing(graph: &Graph, node: &Node) -> bool {
-    let reads =
-        |is_source: fn(&Node) -> bool| node.operands.iter().any(|value| is_source(&graph[value.node]));
+    let source = node.operands.first().map(|value| &graph[value.node]);
     let is_copy = matches!(node.op.as_str(), "Identity" | "ReadVariableOp");
-    node.operands.is_empty()
-        || node.op == "PlaceholderWithDefault"
+    // TensorFlow copies each result of a `While` within the loop's scope, whether or not it is used.
+    let is_loop_state = |source: &Node| source.op.ends_with("While") && node.name.starts_with(&*source.name);
+    source.is_none_or(|source| is_copy && (is_variable(source) || is_loop_state(source)))
+        || matches!(node.op.as_str(), "PlaceholderWithDefault" | "Exit")
         || node.results.iter().all(|ty| ty.dtype.is_handle())
-        || node.is_control_flow() && !node.is_merge() && node.op != "Exit"
-        || is_copy && (reads(is_variable) || reads(Node::is_switch))
+        || node.name.ends_with("/pred_id")
+}
+
+/// What a node's place in the graph says of it.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// It is upkeep, or is computed from upkeep and from no input.
+    is_upkeep: bool,
+    follows_inputs: bool,
+    /// How many branches and loops it is inside, where it may have no value. A loop's body counts twice.
+    depth: usize,
+}
+
+/// By [`NodeId::index`].
+fn places(graph: &Graph) -> Vec<Place> {
+    let mut places = vec![Place::default(); graph.id_bound()];
+    for id in graph.topological_order().unwrap_or_default() {
+        let node = &graph[id];
+        let operands = || node.operands.iter().map(|value| places[value.node.index()]);
+        let is_input = graph.is_fed(id.result(0)) || is_placeholder(node) && !is_upkeep(node);
+        let follows_inputs = is_input || operands().any(|place| place.follows_inputs);
+        let outer = node.predecessors().map(|producer| places[producer.index()].depth).max().unwrap_or(0);
+        let heads_loop = || node.operands.iter().any(|value| graph[value.node].is_back_edge());
+        let depth = match node.op.as_str() {
+            _ if node.is_switch() || node.is_enter() => outer + 1,
+            _ if node.is_merge() && !heads_loop() => outer.saturating_sub(1),
+            "Exit" | "RefExit" => outer.saturating_sub(2),
+            _ => outer,
+        };
+        let is_upkeep = is_upkeep(node) || !follows_inputs && operands().any(|place| place.is_upkeep);
+        places[id.index()] = Place { is_upkeep, follows_inputs, depth };
+    }
+    places
 }
 
 /// Sets the outputs to the plausible sinks.
 pub(super) fn outputs(graph: &Graph, interface: &mut Interface) {
-    let Ok(order) = graph.topological_order() else { return };
-    let (mut upkeep, mut follows_inputs) = (vec![false; graph.id_bound()], vec![false; graph.id_bound()]);
-    for &id in &order {
-        let node = &graph[id];
-        let is_input = is_placeholder(node) || graph.is_fed(id.result(0));
-        follows_inputs[id.index()] = !is_upkeep(node)
-            && (is_input || node.operands.iter().any(|value| follows_inputs[value.node.index()]));
-        upkeep[id.index()] = is_upkeep(node)
-            || !follows_inputs[id.index()] && node.operands.iter().any(|value| upkeep[value.node.index()]);
-    }
-    let is_final = |id: NodeId| {
-        let only_upkeep = graph.uses(id).iter().all(|edge| upkeep[edge.user.index()]);
-        graph.uses(id).is_empty() || only_upkeep && follows_inputs[id.index()]
+    let places = places(graph);
+    let is_end = |&(id, node): &(NodeId, &Node)| {
+        let Place { is_upkeep, follows_inputs, depth } = places[id.index()];
+        let users = || graph.uses(id).iter().map(|edge| edge.user);
+        let watches =
+            |user: NodeId| graph[user].op.contains("Summary") || graph[user].name.contains("gradient");
+        let is_only_watched = users().all(|user| places[user.index()].is_upkeep) && users().any(watches);
+        let is_final = users().next().is_none() || follows_inputs && is_only_watched;
+        is_final && !is_upkeep && depth == 0 && !is_placeholder(node) && !graph.is_pinned(id)
     };
-    let ends =
-        || graph.nodes().filter(|&(id, _)| !upkeep[id.index()] && is_final(id) && !graph.is_pinned(id));
-    let mut chosen: Vec<_> = ends().filter(|(_, node)| !is_plumbing(graph, node)).collect();
-    if chosen.is_empty() {
-        chosen = ends().filter(|(_, node)| !is_placeholder(node) && !node.is_control_flow()).collect();
-    }
-    for (id, node) in chosen {
+    // Layers leave unused constants behind, within their scopes.
+    let is_likely = |&(id, node): &(NodeId, &Node)| {
+        !is_plumbing(graph, node) && (places[id.index()].follows_inputs || !node.name.contains('/'))
+    };
+    let (likely, others): (Vec<_>, Vec<_>) = graph.nodes().filter(is_end).partition(is_likely);
+    for (id, node) in if likely.is_empty() { others } else { likely } {
         // Their other results are for training and for loops.
         let count = if node.op.starts_with("FusedBatchNorm") || node.is_merge() { 1 } else { usize::MAX };
         interface

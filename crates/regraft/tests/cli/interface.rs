@@ -37,6 +37,28 @@ fn what_saves_initializes_and_logs_is_no_output() {
 }
 
 #[test]
+fn what_branches_and_loops_leave_behind_is_no_output() {
+    let folder = Folder::with_model(
+        "graph(%x: f32[], %go: bool[]) {
+          %cond/pred_id = Identity(%go)
+          %cond/Switch = Switch(%x, %go)
+          %cond/unused = Neg(%cond/Switch:1)
+          %either = Merge(%cond/Switch, %cond/Switch:1)
+          %enter = Enter(%x) {frame_name = \"loop\"}
+          %head = Merge(%enter, %next)
+          %stay = Enter(%go) {frame_name = \"loop\", is_constant = true}
+          %test = LoopCond(%stay)
+          %turn = Switch(%head, %test)
+          %next = NextIteration(%turn:1)
+          %exit = Exit(%turn)
+          %unused_exit = Exit(%turn)
+          %after = Neg(%exit)
+        }",
+    );
+    assert_eq!(listed(&folder, "model.pb", "outputs"), ["either", "after"]);
+}
+
+#[test]
 fn a_stated_interface_is_used_by_its_keys() {
     let folder =
         Folder::with_model("graph(%x: f32[] as given) { %y = Neg(%x) %z = Abs(%y) fetch %y as negated }");

@@ -1,1 +1,19 @@
 //! Fusion, memory planning and native kernels for programs of primitives.
+//!
+//! [`Plan::new`] fuses a program into kernels over strided views of buffers, for any device. [`Arena`] places the
+//! buffers once a run's sizes are known. [`cpu::generate`] schedules each kernel as loops, and prints them as C.
+//! Nothing here knows TensorFlow or the machine that it runs on.
+
+mod arena;
+pub mod cpu;
+mod formula;
+mod kernel;
+mod loops;
+mod plan;
+mod simplify;
+mod support;
+mod view;
+
+pub use arena::Arena;
+pub use plan::{Buffer, BufferId, Plan, Step, Storage};
+pub use support::{Unsupported, check};

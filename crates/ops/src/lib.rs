@@ -21,7 +21,7 @@ pub use infer::infer_types;
 pub use inventory;
 pub use lower::{LowerError, Lowered, evaluate, lower};
 pub use lowering::Lowering;
-pub use run::Interpreter;
+pub use run::{Delegate, Interpreter};
 pub use semantics::TensorFlow;
 pub use signature::{Signature, attr, signature};
 pub use spec::{OpSpec, ShapeRule, has_lowering, lowered_ops};

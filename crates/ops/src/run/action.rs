@@ -3,7 +3,7 @@
 use regraft_ir::{Attr, Diagnostic, FunctionRef, Module, Node, Result};
 use regraft_tensor::Tensor;
 
-use super::code;
+use super::{Delegate, code};
 use super::feeds::is_placeholder;
 use super::kernels::{self, Kernel};
 use super::library::{Callee, Library};
@@ -17,6 +17,7 @@ pub(super) enum Action {
     Forward,
     Evaluate,
     Kernel(&'static Kernel),
+    Delegate(Delegate),
     Call(Callee),
     If {
         then: Callee,
@@ -51,6 +52,9 @@ impl Action {
                 format!("the placeholder `{}` is needed, but is not fed", node.name),
             )
             .help("name it among the inputs, and give it a value"));
+        }
+        if let Some(delegate) = Delegate::of(node) {
+            return Ok(Action::Delegate(delegate.clone()));
         }
         let Some(signature) = signature(&node.op) else {
             if !module.functions.contains_key(&node.op) {

@@ -139,6 +139,7 @@ impl<'a> Machine<'a> {
             }
             Action::Evaluate => crate::evaluate(node, &operands)?,
             Action::Kernel(kernel) => (kernel.run)(self.state, node, &operands)?,
+            Action::Delegate(delegate) => delegate.call(&operands)?,
             Action::Call(callee) => self.call(*callee, operands)?,
             Action::If { then, otherwise } => {
                 self.call(if holds(&operands[..1])? { *then } else { *otherwise }, operands[1..].to_vec())?

@@ -4,6 +4,7 @@
 //! Plans are kept, so asking again costs only the computing.
 
 mod action;
+mod delegate;
 mod execute;
 mod feeds;
 mod frames;
@@ -19,6 +20,7 @@ use regraft_ir::{Diagnostic, Module, Node, NodeId, Result, Value};
 use regraft_tensor::Tensor;
 use rustc_hash::FxHashMap;
 
+pub use self::delegate::Delegate;
 use self::execute::Machine;
 use self::kernels::State;
 use self::library::Library;

@@ -1,0 +1,111 @@
+//! Memory planning: scratch buffers that are never live together share their place.
+
+use std::collections::BTreeMap;
+
+use regraft_prim::Bindings;
+use regraft_tensor::MAX_DENSE_BYTES;
+
+use crate::{BufferId, Plan, Step, Storage};
+
+/// A cache line, and the widest vector.
+const ALIGNMENT: usize = 64;
+
+/// Where a plan's scratch buffers lie in one block of memory, for the sizes of one run.
+#[derive(Clone, Debug)]
+pub struct Arena {
+    offsets: Vec<(BufferId, usize)>,
+    bytes: usize,
+}
+
+impl Arena {
+    /// Places the buffers. `None` if they would take more memory than any machine has.
+    pub fn new(plan: &Plan, bindings: &Bindings) -> Option<Arena> {
+        let mut lifetimes = Lifetimes { plan, spans: vec![None; plan.buffers().len()], now: 0 };
+        lifetimes.visit(plan.steps());
+        let mut scratch: Vec<_> = (lifetimes.spans.into_iter().zip(plan.buffers()).enumerate())
+            .filter(|(_, (_, buffer))| matches!(buffer.storage, Storage::Scratch))
+            .filter_map(|(index, (span, buffer))| Some((span?, index, buffer)))
+            .collect();
+        scratch.sort_by_key(|&((first, _), ..)| first);
+
+        let mut arena = Arena { offsets: Vec::new(), bytes: 0 };
+        // By offset: the end, and the last step that needs it.
+        let mut live: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
+        for ((first, last), index, buffer) in scratch {
+            // A buffer whose sizes make no sense belongs to a branch whose requirements will keep it from running.
+            let count = bindings.dims(&buffer.ty).map_or(0, |dims| dims.iter().product::<usize>());
+            let bytes = count
+                .checked_mul(buffer.ty.dtype.byte_size()?)
+                .filter(|&bytes| bytes as u64 <= MAX_DENSE_BYTES)?;
+            let bytes = bytes.max(1).next_multiple_of(ALIGNMENT);
+            live.retain(|_, &mut (_, needed_until)| needed_until >= first);
+            // The lowest gap that fits keeps reusing the memory that is already in the cache.
+            let mut offset = 0;
+            for (&start, &(end, _)) in &live {
+                if offset + bytes <= start {
+                    break;
+                }
+                offset = end;
+            }
+            live.insert(offset, (offset + bytes, last));
+            arena.offsets.push((BufferId(index), offset));
+            arena.bytes = arena.bytes.max(offset + bytes);
+        }
+        (arena.bytes as u64 <= MAX_DENSE_BYTES).then_some(arena)
+    }
+
+    /// The size of the block, which has to be aligned to 64 bytes.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Where each scratch buffer starts.
+    pub fn offsets(&self) -> impl Iterator<Item = (BufferId, usize)> {
+        self.offsets.iter().copied()
+    }
+}
+
+/// The first and the last step that touch each buffer.
+struct Lifetimes<'a> {
+    plan: &'a Plan,
+    spans: Vec<Option<(usize, usize)>>,
+    now: usize,
+}
+
+impl Lifetimes<'_> {
+    fn visit(&mut self, steps: &[Step]) {
+        for step in steps {
+            match step {
+                Step::Kernel(index) => self.touch(&self.plan.kernels[*index].0.buffers()),
+                Step::Require(_) => {}
+                Step::If { condition, then, otherwise } => {
+                    self.touch(&[*condition]);
+                    self.visit(then);
+                    self.visit(otherwise);
+                }
+                Step::While { test, condition, body } => {
+                    let start = self.now;
+                    self.visit(test);
+                    self.touch(&[*condition]);
+                    self.visit(body);
+                    // What the loop takes from before it is needed again by the next iteration.
+                    for (_, last) in self
+                        .spans
+                        .iter_mut()
+                        .flatten()
+                        .filter(|(first, last)| *first <= start && *last > start)
+                    {
+                        *last = self.now;
+                    }
+                }
+            }
+        }
+    }
+
+    fn touch(&mut self, buffers: &[BufferId]) {
+        self.now += 1;
+        for buffer in buffers {
+            self.spans[buffer.index()].get_or_insert((self.now, self.now)).1 = self.now;
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Elementwise work and reductions: for each row, one loop for each reduction and one for the result.
+
+use regraft_prim::{Comparison, Extreme, ReduceOp, UnaryOp};
+use regraft_tensor::{DType, Size};
+
+use super::evaluate::Row;
+use super::{Context, Effort};
+use crate::formula::{Op, TermId};
+use crate::kernel::Rows;
+use crate::loops::{Builder, Expr, Lanes, Var};
+
+/// A long row is split into tasks of this many columns, and summed in parts this long to keep its rounding error small.
+const BLOCK: usize = 4096;
+
+struct Schedule<'a> {
+    context: Context<'a>,
+    kernel: &'a Rows,
+    row: Row<'a>,
+    vectors: bool,
+    /// A costly term that a reduction leaves in the output's row for the last loop, such as a softmax's exponential.
+    stashed: Option<TermId>,
+}
+
+pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Rows) -> Effort {
+    let Rows { rows, columns, formula, .. } = kernel;
+    let vectors = formula.has_vector_form()
+        && (kernel.reduces || is_vector_type(formula.terms[formula.result()].dtype))
+        && *columns != 1;
+    let splits = !formula.terms.iter().any(|term| term.op.is_reduction());
+    let blocks = if splits { columns.ceil_div(BLOCK) } else { Size::ONE };
+    let tasks = b.for_tasks([rows.clone(), blocks.clone()], |b, [row, block]| {
+        let row = Row::new(context, formula, row, columns.clone());
+        let mut schedule = Schedule { context, kernel, row, vectors, stashed: None };
+        schedule.scalars(b);
+        match (kernel.reduces, blocks == 1) {
+            (true, _) => schedule.write(b, &Size::ZERO, &Lanes::Scalar),
+            (_, true) => {
+                schedule.for_columns(b, &Size::ZERO, columns, |b, at, lanes| schedule.write(b, &at, &lanes))
+            }
+            _ => {
+                let start = block * BLOCK;
+                let count = b.index((columns - &start).lesser(BLOCK));
+                schedule.for_columns(b, &start, &count, |b, at, lanes| schedule.write(b, &at, &lanes));
+            }
+        }
+    });
+    let cost: usize = formula
+        .terms
+        .iter()
+        .filter(|term| term.varies)
+        .map(|term| if is_costly(&term.op) { 16 } else { 2 })
+        .sum();
+    let steps = if vectors { columns.ceil_div(context.lanes()) } else { columns.clone() };
+    Effort { tasks, work: rows * steps * (cost + 2) }
+}
+
+fn is_vector_type(dtype: DType) -> bool {
+    matches!(dtype, DType::F32 | DType::Bool)
+}
+
+fn is_costly(op: &Op) -> bool {
+    use UnaryOp::{Abs, Ceil, Floor, Neg, Not, Round, Sign};
+    matches!(op, Op::Unary(op) if !matches!(op, Neg | Abs | Sign | Not | Floor | Ceil | Round))
+}
+
+impl Schedule<'_> {
+    /// Computes all that is the same along the row.
+    fn scalars(&mut self, b: &mut Builder) {
+        let terms = &self.kernel.formula.terms;
+        for (id, term) in terms.iter().enumerate().filter(|(_, term)| !term.varies) {
+            match term.op {
+                Op::Reduce(op) => {
+                    let stash = self.worth_stashing(term.operands[0]);
+                    self.row.scalars[id] = Some(self.reduce(b, op, term.operands[0], stash));
+                    self.stashed = self.stashed.or(stash);
+                }
+                Op::ArgReduce(extreme) => {
+                    self.row.scalars[id] = Some(self.arg_reduce(b, extreme, term.operands[0]))
+                }
+                _ => self.row.compute_scalar(b, id),
+            }
+        }
+    }
+
+    fn worth_stashing(&self, reduced: TermId) -> Option<TermId> {
+        let formula = &self.kernel.formula;
+        if self.kernel.reduces || self.stashed.is_some() {
+            return None;
+        }
+        let (last_loop, dtype) =
+            (formula.per_column(formula.result(), None), formula.terms[formula.result()].dtype);
+        let fits = |id: &TermId| is_costly(&formula.terms[*id].op) && formula.terms[*id].dtype == dtype;
+        formula.per_column(reduced, None).into_iter().rfind(|id| fits(id) && last_loop.contains(id))
+    }
+
+    fn for_columns(
+        &self,
+        b: &mut Builder,
+        start: &Size,
+        count: &Size,
+        mut body: impl FnMut(&mut Builder, Size, Lanes),
+    ) {
+        if self.vectors {
+            b.for_vectors(start, count, self.context.is_ragged(&self.kernel.columns), body);
+        } else {
+            b.for_range(start.clone(), start + count, 1, |b, at| body(b, at, Lanes::Scalar));
+        }
+    }
+
+    fn compute(&self, b: &mut Builder, term: TermId, at: &Size, lanes: &Lanes) -> (Var, Vec<Option<Var>>) {
+        let is_needed = |stashed: &TermId| self.kernel.formula.per_column(term, None).contains(stashed);
+        let given = self.stashed.filter(is_needed).map(|stashed| {
+            let place = self.row.place(b, &self.kernel.output, at, lanes);
+            (stashed, b.compute(Expr::Load(place)))
+        });
+        self.row.compute(b, term, at, lanes, given)
+    }
+
+    fn write(&self, b: &mut Builder, at: &Size, lanes: &Lanes) {
+        let (result, _) = self.compute(b, self.kernel.formula.result(), at, lanes);
+        let place = self.row.place(b, &self.kernel.output, at, lanes);
+        b.store(place, result);
+    }
+
+    fn reduce(&self, b: &mut Builder, op: ReduceOp, term: TermId, stash: Option<TermId>) -> Var {
+        let (dtype, columns) = (self.kernel.formula.terms[term].dtype, &self.kernel.columns);
+        let is_short = Size::from(BLOCK).is_at_least(columns);
+        let wide = if dtype == DType::F32 && op == ReduceOp::Sum && !(is_short && self.vectors) {
+            DType::F64
+        } else {
+            dtype
+        };
+        let total = b.neutral(op, wide, &Lanes::Scalar);
+        let add_to_total = |b: &mut Builder, value: Var| {
+            let value = b.compute(Expr::Convert(value, wide));
+            b.accumulate(op, total, value);
+        };
+        b.for_range(Size::ZERO, columns.clone(), BLOCK, |b, start| {
+            let count = b.index((columns - &start).lesser(BLOCK));
+            let partial = self.vectors.then(|| b.neutral(op, dtype, &Lanes::Full));
+            self.for_columns(b, &start, &count, |b, at, lanes| {
+                let (mut value, computed) = self.compute(b, term, &at, &lanes);
+                if let Some(costly) = stash.and_then(|stash| computed[stash]) {
+                    let place = self.row.place(b, &self.kernel.output, &at, &lanes);
+                    b.store(place, costly);
+                }
+                if let Lanes::First(count) = lanes {
+                    let (first, neutral) =
+                        (b.compute(Expr::FirstLanes(count)), b.neutral(op, dtype, &Lanes::Full));
+                    value = b.compute(Expr::Select(first, value, neutral));
+                }
+                match partial {
+                    Some(partial) => b.accumulate(op, partial, value),
+                    None => add_to_total(b, value),
+                }
+            });
+            if let Some(partial) = partial {
+                let folded = b.compute(Expr::Fold(op, partial));
+                add_to_total(b, folded);
+            }
+        });
+        b.compute(Expr::Convert(total, dtype))
+    }
+
+    fn arg_reduce(&self, b: &mut Builder, extreme: Extreme, term: TermId) -> Var {
+        let (first, _) = self.compute(b, term, &Size::ZERO, &Lanes::Scalar);
+        let (best, position) = (b.compute(Expr::Copy(first)), b.compute(Expr::Index(Size::ZERO)));
+        b.for_range(Size::ONE, self.kernel.columns.clone(), 1, |b, at| {
+            let (value, _) = self.compute(b, term, &at, &Lanes::Scalar);
+            let (low, high) = if extreme == Extreme::Least { (value, best) } else { (best, value) };
+            let beats = b.compute(Expr::Compare(Comparison::Less, low, high));
+            // Any number beats a NaN.
+            let best_is_number = b.compute(Expr::Compare(Comparison::Equal, best, best));
+            let is_number = b.compute(Expr::Compare(Comparison::Equal, value, value));
+            let takes = b.compute(Expr::Select(best_is_number, beats, is_number));
+            let here = b.compute(Expr::Index(at));
+            b.set(position, Expr::Select(takes, here, position));
+            b.set(best, Expr::Select(takes, value, best));
+        });
+        position
+    }
+}

@@ -1,0 +1,191 @@
+//! Depthwise convolution and pooling. A task is one line of the output; vectors run over the channels.
+
+use std::collections::BTreeMap;
+
+use regraft_prim::{ReduceOp, WindowAxis};
+use regraft_tensor::{DType, Size};
+
+use super::evaluate::finish;
+use super::{Context, Effort};
+use crate::kernel::{Taps, Window};
+use crate::loops::{Builder, Expr, Lanes, Var};
+
+/// Wider windows are looped over rather than written out.
+const MOST_UNROLLED_TAPS: usize = 9;
+
+struct Schedule<'a> {
+    context: Context<'a>,
+    kernel: &'a Window,
+    /// Where the image starts, and the input row under the window's first tap, which may lie in the padding.
+    image: Size,
+    top: Size,
+    /// The window's rows that lie within the input.
+    valid_rows: (Size, Size),
+    /// The row of the output matrix at which the line starts.
+    first_output: Size,
+}
+
+pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Window) -> Effort {
+    let (input, [down, across]) = (&kernel.input, &kernel.axes);
+    let (images, channels) = (&input.axes[0], &input.axes[3].size);
+    let (height, width) = (down.count(&input.axes[1].size), across.count(&input.axes[2].size));
+    let tasks = b.for_tasks([images.size.clone(), height.clone()], |b, [image, y]| {
+        let schedule = Schedule {
+            context,
+            kernel,
+            image: b.index(&input.offset + &image * &images.stride),
+            top: &y * down.stride - &down.low,
+            valid_rows: valid_taps(b, down, &input.axes[1].size, &y),
+            first_output: b.index((image * &height + &y) * &width),
+        };
+        schedule.line(b, &width);
+    });
+    let taps = Size::from(down.size) * across.size;
+    Effort { work: &tasks * width * channels.ceil_div(context.lanes()) * (taps + 4) * 2, tasks }
+}
+
+/// The range of an output's taps that are not padding.
+fn valid_taps(b: &mut Builder, axis: &WindowAxis, size: &Size, output: &Size) -> (Size, Size) {
+    if axis.low == 0 && axis.high == 0 {
+        return (Size::ZERO, axis.size.into());
+    }
+    let before = &axis.low - output * axis.stride;
+    let end = (size + &before).ceil_div(axis.dilation).lesser(axis.size).greater(0);
+    (b.index(before.ceil_div(axis.dilation).greater(0)), b.index(end))
+}
+
+impl Schedule<'_> {
+    fn line(&self, b: &mut Builder, width: &Size) {
+        let (axis, input_width) = (&self.kernel.axes[1], &self.kernel.input.axes[2].size);
+        let singly = |b: &mut Builder, from: &Size, to: &Size| {
+            b.for_range(from.clone(), to.clone(), 1, |b, x| self.single(b, &x))
+        };
+        if axis.size > MOST_UNROLLED_TAPS {
+            return singly(b, &Size::ZERO, width);
+        }
+        let most = if self.context.cpu.isa.registers() >= 32 { 8 } else { 6 };
+        // The outputs whose windows lie wholly within the input.
+        let inside = axis.low.ceil_div(axis.stride).lesser(width);
+        let outside = ((input_width + &axis.low - axis.span()).floor_div(axis.stride) + 1)
+            .greater(&inside)
+            .lesser(width);
+        match [width, &inside, &outside].map(Size::to_usize) {
+            // Known sizes let the tiles at the ends leave out their padded taps.
+            [Some(width), Some(inside), Some(outside)]
+                if width > 0
+                    && inside + (width - outside) <= 2 * most
+                    && input_width.known().and(axis.low.known()).is_some() =>
+            {
+                let step = width.div_ceil(width.div_ceil(most));
+                let start = inside.next_multiple_of(step).min(width);
+                let end = (outside - outside % step).max(start);
+                let edges = |b: &mut Builder, range: std::ops::Range<usize>| {
+                    range.step_by(step).for_each(|x| self.tile(b, &x.into(), step.min(width - x)));
+                };
+                edges(b, 0..start);
+                b.for_range(start.into(), end.into(), step, |b, x| self.tile(b, &x, step));
+                edges(b, end..width);
+            }
+            _ => {
+                let start = b.index(inside);
+                let end = b.index(&start + (outside - &start).floor_div(most) * most);
+                singly(b, &Size::ZERO, &start);
+                b.for_range(start, end.clone(), most, |b, x| self.tile(b, &x, most));
+                singly(b, &end, width);
+            }
+        }
+    }
+
+    /// Adjacent outputs, which share the inputs that they have in common.
+    fn tile(&self, b: &mut Builder, x: &Size, outputs: usize) {
+        let (axis, input_width) = (&self.kernel.axes[1], &self.kernel.input.axes[2].size);
+        let mut readers: BTreeMap<usize, Vec<(usize, usize)>> = BTreeMap::new();
+        for (output, tap) in (0..outputs).flat_map(|output| (0..axis.size).map(move |tap| (output, tap))) {
+            readers.entry(output * axis.stride + tap * axis.dilation).or_default().push((output, tap));
+        }
+        self.outputs(b, x, outputs, |b, at, sums| {
+            let weights: Vec<_> = (0..axis.size).map(|tap| self.weight(b, at, &tap.into())).collect();
+            for (&offset, readers) in &readers {
+                let column = x * axis.stride - &axis.low + offset;
+                if column
+                    .known()
+                    .is_some_and(|column| column < 0 || Size::new(column).is_at_least(input_width))
+                {
+                    continue;
+                }
+                let value = self.input(b, at, &column);
+                readers.iter().for_each(|&(output, tap)| self.combine(b, sums[output], value, weights[tap]));
+            }
+        });
+    }
+
+    /// One output anywhere on the line.
+    fn single(&self, b: &mut Builder, x: &Size) {
+        let axis = &self.kernel.axes[1];
+        let (first, end) = valid_taps(b, axis, &self.kernel.input.axes[2].size, x);
+        self.outputs(b, x, 1, |b, at, sums| {
+            b.for_range(first.clone(), end.clone(), 1, |b, tap| {
+                let value = self.input(b, at, &(x * axis.stride + &tap * axis.dilation - &axis.low));
+                let weight = self.weight(b, at, &tap);
+                self.combine(b, sums[0], value, weight);
+            });
+        });
+    }
+
+    /// For each vector of channels: lets `row` add each of the window's rows to the sums, then finishes them.
+    fn outputs(&self, b: &mut Builder, x: &Size, count: usize, row: impl Fn(&mut Builder, &At, &[Var])) {
+        let channels = &self.kernel.input.axes[3].size;
+        let op = if let Taps::Reduced(op) = self.kernel.taps { op } else { ReduceOp::Sum };
+        b.for_vectors(&Size::ZERO, channels, self.context.is_ragged(channels), |b, channel, lanes| {
+            let sums: Vec<_> = (0..count).map(|_| b.neutral(op, DType::F32, &Lanes::Full)).collect();
+            b.for_range(self.valid_rows.0.clone(), self.valid_rows.1.clone(), 1, |b, tap_row| {
+                row(b, &At { tap_row, channel: channel.clone(), lanes: lanes.clone() }, &sums);
+            });
+            for (output, &sum) in sums.iter().enumerate() {
+                finish(
+                    b,
+                    self.context,
+                    &self.kernel.finish,
+                    [&(&self.first_output + x + output), &channel],
+                    &lanes,
+                    sum,
+                );
+            }
+        });
+    }
+
+    fn input(&self, b: &mut Builder, at: &At, column: &Size) -> Var {
+        let input = &self.kernel.input;
+        let row = &self.top + &at.tap_row * self.kernel.axes[0].dilation;
+        let index = &self.image + row * &input.axes[1].stride + column * &input.axes[2].stride + &at.channel;
+        let place = self.context.place(b, input.buffer, index, &at.lanes);
+        b.compute(Expr::Load(place))
+    }
+
+    fn weight(&self, b: &mut Builder, at: &At, tap: &Size) -> Option<Var> {
+        let Taps::Weighted(weights) = &self.kernel.taps else { return None };
+        let tap = &at.tap_row * self.kernel.axes[1].size + tap;
+        let place = self.context.place(
+            b,
+            weights.buffer,
+            &weights.offset + tap * &weights.axes[0].stride + &at.channel,
+            &at.lanes,
+        );
+        Some(b.compute(Expr::Load(place)))
+    }
+
+    fn combine(&self, b: &mut Builder, sum: Var, value: Var, weight: Option<Var>) {
+        if let Some(weight) = weight {
+            b.set(sum, Expr::MulAdd(value, weight, sum));
+        } else if let Taps::Reduced(op) = self.kernel.taps {
+            b.accumulate(op, sum, value);
+        }
+    }
+}
+
+/// One row of the window, on one vector of channels.
+struct At {
+    tap_row: Size,
+    channel: Size,
+    lanes: Lanes,
+}

@@ -1,0 +1,105 @@
+//! What a kernel computes, apart from how any device schedules it.
+
+use std::sync::Arc;
+
+use regraft_prim::{ReduceOp, WindowAxis};
+use regraft_tensor::Size;
+
+use crate::BufferId;
+use crate::formula::Formula;
+use crate::view::{Axis, Matrix, View};
+
+/// One pass over memory. It writes one buffer, which it does not read from other kernels.
+#[derive(Clone, Debug)]
+pub(crate) enum Kernel {
+    Rows(Rows),
+    Product(Product),
+    Window(Window),
+    Gather(Gather),
+    /// Writes these integers.
+    Sizes(Arc<[Size]>, BufferId),
+    /// Fails unless every one of these booleans holds.
+    Check(View),
+}
+
+/// A formula over each row of a matrix: elementwise work, copies, reductions, softmax and normalization.
+#[derive(Clone, Debug)]
+pub(crate) struct Rows {
+    pub(crate) rows: Size,
+    pub(crate) columns: Size,
+    pub(crate) formula: Formula,
+    /// Whether the output has one element a row.
+    pub(crate) reduces: bool,
+    pub(crate) output: Matrix,
+}
+
+/// Sums of products, finished by a formula: matrix products, and convolutions as products of a view of windows.
+#[derive(Clone, Debug)]
+pub(crate) struct Product {
+    /// Has the axes of `batch`; `rows` and `depth` go on from there.
+    pub(crate) left: View,
+    pub(crate) rows: Vec<Axis>,
+    pub(crate) depth: Vec<Axis>,
+    /// Has the batch's axes, then the depth, then the columns.
+    pub(crate) right: View,
+    /// Whether the output has the batch inside each row, as the groups of a convolution do, and not outside.
+    pub(crate) batch_is_inner: bool,
+    pub(crate) finish: Finish,
+}
+
+/// A window that slides over each channel by itself: depthwise convolution and pooling.
+#[derive(Clone, Debug)]
+pub(crate) struct Window {
+    /// `[images, height, width, channels]`, with the channels adjacent.
+    pub(crate) input: View,
+    pub(crate) axes: [WindowAxis; 2],
+    pub(crate) taps: Taps,
+    pub(crate) finish: Finish,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Taps {
+    /// Weighted by `[taps, channels]`, with the channels adjacent.
+    Weighted(View),
+    Reduced(ReduceOp),
+}
+
+/// What becomes of accumulated values, as a contiguous matrix with one column for each filter or channel.
+#[derive(Clone, Debug)]
+pub(crate) struct Finish {
+    pub(crate) formula: Formula,
+    pub(crate) output: Matrix,
+}
+
+/// Copies the stretches of `source` that `indices` name, and fails on one out of range.
+#[derive(Clone, Debug)]
+pub(crate) struct Gather {
+    /// `[batch, outer, axis, inner]`, with the inner elements adjacent.
+    pub(crate) source: View,
+    /// `[batch, picks]`
+    pub(crate) indices: View,
+    pub(crate) output: BufferId,
+}
+
+impl Kernel {
+    /// Every buffer that it reads or writes.
+    pub(crate) fn buffers(&self) -> Vec<BufferId> {
+        let fused = |formula: &Formula, output: &Matrix| -> Vec<_> {
+            formula.loads().chain([output]).map(|matrix| matrix.rows.buffer).collect()
+        };
+        let finished = |finish: &Finish| fused(&finish.formula, &finish.output);
+        match self {
+            Kernel::Rows(rows) => fused(&rows.formula, &rows.output),
+            Kernel::Product(product) => {
+                [finished(&product.finish), vec![product.left.buffer, product.right.buffer]].concat()
+            }
+            Kernel::Window(Window { input, taps: Taps::Weighted(weights), finish, .. }) => {
+                [finished(finish), vec![input.buffer, weights.buffer]].concat()
+            }
+            Kernel::Window(window) => [finished(&window.finish), vec![window.input.buffer]].concat(),
+            Kernel::Gather(gather) => vec![gather.source.buffer, gather.indices.buffer, gather.output],
+            Kernel::Sizes(_, output) => vec![*output],
+            Kernel::Check(condition) => vec![condition.buffer],
+        }
+    }
+}

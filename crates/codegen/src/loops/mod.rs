@@ -1,0 +1,121 @@
+//! The loop-level form of a kernel: scalars and vectors, loads and stores, counted loops.
+//!
+//! Every index is a [`Size`], over the model's symbols and the loop counters alike. Index arithmetic is therefore
+//! simplified as it is built, whatever is known is a constant in the code, and no name from a model can reach it.
+
+mod builder;
+mod c;
+
+use regraft_prim::{BinaryOp, Comparison, ReduceOp, UnaryOp};
+use regraft_tensor::{DType, Size, Symbol, Tensor};
+
+pub(crate) use builder::Builder;
+pub(crate) use c::{print_body, print_entry, print_prelude};
+
+/// Symbols from here on are a kernel's own: the first task, the end of the tasks, then counters and indices.
+const FIRST_LOCAL: u32 = 1 << 30;
+const BEGIN: Symbol = Symbol(FIRST_LOCAL);
+const END: Symbol = Symbol(FIRST_LOCAL + 1);
+
+/// A function that does a range of a kernel's tasks.
+#[derive(Debug, Default)]
+pub(crate) struct Function {
+    pub(crate) arguments: Vec<Argument>,
+    types: Vec<Ty>,
+    body: Vec<Statement>,
+}
+
+/// A pointer that a kernel takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Argument {
+    /// Its position in the caller's table of pointers.
+    pub(crate) slot: usize,
+    dtype: DType,
+    written: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Var(usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Ty {
+    Scalar(DType),
+    /// Of `f32`.
+    Vector,
+    /// One boolean for each lane of a vector.
+    Mask,
+}
+
+/// How many elements an operation works on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Lanes {
+    Scalar,
+    Full,
+    /// A vector's first lanes. The others are loaded as zero, and not stored.
+    First(Size),
+}
+
+/// Elements in memory.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    argument: usize,
+    index: Size,
+    lanes: Lanes,
+    stride: Size,
+}
+
+impl Place {
+    /// Makes the lanes this far apart, rather than adjacent.
+    pub(crate) fn strided(self, stride: &Size) -> Place {
+        Place { stride: stride.clone(), ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Expr {
+    Copy(Var),
+    /// A scalar.
+    Literal(Tensor),
+    /// As an `i64`.
+    Index(Size),
+    Load(Place),
+    /// A scalar in every lane.
+    Splat(Var),
+    /// The mask of this many first lanes.
+    FirstLanes(Size),
+    Unary(UnaryOp, Var),
+    Binary(BinaryOp, Var, Var),
+    Compare(Comparison, Var, Var),
+    Select(Var, Var, Var),
+    Convert(Var, DType),
+    /// `a * b + c`, rounded once where the machine can. A [`BinaryOp::Mul`] is always rounded by itself.
+    MulAdd(Var, Var, Var),
+    /// A vector's lanes as one scalar.
+    Fold(ReduceOp, Var),
+}
+
+#[derive(Clone, Debug)]
+enum Statement {
+    Let(Var, Expr),
+    Set(Var, Expr),
+    LetIndex(Symbol, Size),
+    /// An index that was computed as data.
+    LetIndexFrom(Symbol, Var),
+    Store(Place, Var),
+    /// Asks for memory that will be read soon. The address need not be valid.
+    Prefetch(Place),
+    FailUnless(Var),
+    For {
+        counter: Symbol,
+        start: Size,
+        end: Size,
+        step: usize,
+        body: Vec<Statement>,
+    },
+    IfAtLeast {
+        left: Size,
+        right: Size,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+}

@@ -1,0 +1,314 @@
+//! Generated kernels against the interpreter, on every schedule and on sizes around the edges of tiles.
+//!
+//! Many small problems go into one program, so that the C compiler runs seldom.
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+use regraft_codegen::Plan;
+use regraft_codegen::cpu::{Cpu, Isa};
+use regraft_prim::{
+    BinaryOp, Builder, Comparison, Extreme, Folding, Padding, Program, ReduceOp, Result, SliceAxis, Type, UnaryOp, Value, WindowAxis,
+};
+use regraft_tensor::{DType, Size, Symbol, Tensor};
+
+use super::{Executable, Failure, Pool, Toolchain};
+
+const RUNS: usize = 3;
+
+/// A program in the making, with the values that its symbols take in each run.
+struct Batch {
+    b: Builder,
+    runner: TestRunner,
+    symbols: Vec<[i64; RUNS]>,
+    results: Vec<Value>,
+}
+
+impl Batch {
+    fn new(seed: u64) -> Batch {
+        let config = ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(seed), ..Default::default() };
+        Batch { b: Builder::new(Folding::Compact), runner: TestRunner::new(config), symbols: Vec::new(), results: Vec::new() }
+    }
+
+    fn draw<S: Strategy>(&mut self, strategy: S) -> S::Value {
+        strategy.new_tree(&mut self.runner).unwrap().current()
+    }
+
+    /// A number in the range, or now and then a symbol that takes several.
+    fn size(&mut self, range: std::ops::RangeInclusive<i64>) -> Size {
+        if self.draw(0..3) > 0 {
+            return self.draw(range).into();
+        }
+        let values = [*range.start(), self.draw(range.clone()), self.draw(range)];
+        self.symbols.push(values);
+        let symbol = Size::from(Symbol(self.symbols.len() as u32 - 1));
+        self.b.parameter(Type::new(DType::F32, [&symbol]));
+        symbol
+    }
+
+    fn input(&mut self, dims: &[Size]) -> Value {
+        self.b.parameter(Type::new(DType::F32, dims))
+    }
+
+    /// A constant if it can be, three times in four.
+    fn weights(&mut self, dims: &[Size]) -> Value {
+        match Type::new(DType::F32, dims).known_dims() {
+            Some(dims) if self.draw(0..4) > 0 => {
+                let seed = self.draw(any::<u32>());
+                self.b.constant(noise(&dims, seed))
+            }
+            _ => self.input(dims),
+        }
+    }
+
+    /// Perhaps adds a bias, a residual and an activation.
+    fn finished(&mut self, mut x: Value) -> Result<Value> {
+        let dims = self.b.dims(x);
+        for added in [&dims[dims.len() - 1..], &dims[..], &[dims[dims.len() - 2].clone(), Size::ONE]] {
+            if self.draw(any::<bool>()) {
+                let other = self.weights(added);
+                x = self.b.binary(BinaryOp::Add, x, other)?;
+            }
+        }
+        let zero = self.b.scalar(DType::F32, 0.0)?;
+        if self.draw(any::<bool>()) { self.b.binary(BinaryOp::Max, x, zero) } else { Ok(x) }
+    }
+
+    fn window(&mut self, rank: usize) -> (Vec<WindowAxis>, Vec<Size>) {
+        let axis = |_| {
+            let (size, stride, dilation, low, high) = self.draw((1..5usize, 1..4usize, 1..3usize, 0..3, 0..3));
+            let axis = WindowAxis { size, stride, dilation, low: Size::new(low), high: Size::new(high) };
+            let span = axis.span().known().unwrap();
+            (axis, self.size(span..=span + [30, 26, 4][rank - 1]))
+        };
+        (0..rank).map(axis).unzip()
+    }
+
+    fn product(&mut self) -> Result<Value> {
+        let batch = vec![self.size(1..=3); self.draw(0..2)];
+        let (m, k, n) = (self.size(0..=40), self.size(0..=20), self.size(1..=150));
+        let left = self.input(&[&batch[..], &[m, k.clone()]].concat());
+        let right = if self.draw(any::<bool>()) {
+            self.weights(&[&batch[..], &[k, n]].concat())
+        } else {
+            let transposed = self.weights(&[n, k]);
+            self.b.transpose(transposed, &[1, 0])?
+        };
+        let product = self.b.matmul(left, right)?;
+        self.finished(product)
+    }
+
+    fn convolution(&mut self) -> Result<Value> {
+        let (rank, depthwise) = self.draw((1..4, any::<bool>()));
+        let (groups, channels, filters) = self.draw(if depthwise { (2..40usize, 1..2usize, 1..3usize) } else { (1..3, 1..6, 1..40) });
+        let ((window, spatial), images) = (self.window(rank), self.size(1..=2));
+        let x = self.input(&[&[images], &spatial[..], &[(groups * channels).into()]].concat());
+        let taps = window.iter().map(|axis| axis.size).chain([channels, groups * filters]);
+        let filter = self.weights(&taps.map(Size::from).collect::<Vec<_>>());
+        let convolved = self.b.conv(x, filter, &window, groups)?;
+        self.finished(convolved)
+    }
+
+    fn pooling(&mut self) -> Result<Value> {
+        let (rank, op) = self.draw((1..3, prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max])));
+        let ((window, spatial), channels) = (self.window(rank), self.size(1..=40));
+        let x = self.input(&[&[Size::ONE], &spatial[..], &[channels]].concat());
+        let pooled = self.b.pool(op, x, &window)?;
+        self.finished(pooled)
+    }
+
+    /// A chain of moves, reductions and elementwise work, in which any earlier value may be used again.
+    fn chain(&mut self) -> Result<Value> {
+        let dims = [self.size(1..=4), self.size(1..=9), self.size(1..=40)];
+        let mut values = vec![self.input(&dims)];
+        for _ in 0..self.draw(2..9) {
+            let (x, other) = (values[values.len() - 1], self.draw(prop::sample::select(values.clone())));
+            let (axis, dims) = (self.draw(0..5usize).min(2), self.b.dims(x));
+            let next = match self.draw(0..12) {
+                0 => {
+                    let permutation = self.draw(Just(vec![0, 1, 2]).prop_shuffle());
+                    self.b.transpose(x, &permutation)?
+                }
+                1 => self.b.reshape(x, &[&dims[0] * &dims[1], Size::ONE, dims[2].clone()])?,
+                2 => self.b.slice_axis(x, axis, &dims[axis] - 1, dims[axis].ceil_div(2), -2)?,
+                3 => self.b.concat(&[x, x], axis)?,
+                4 => {
+                    let paddings = self.draw([(0..3, 0..3), (0..3, 0..3), (0..3, 0..3)]);
+                    let interior = self.draw(0..2);
+                    let paddings = paddings.map(|(low, high)| Padding { low: Size::new(low), high: Size::new(high), interior });
+                    let fill = self.input(&[]);
+                    self.b.pad(x, fill, &paddings)?
+                }
+                5 | 6 => {
+                    let op = self.draw(prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max, ReduceOp::Min]));
+                    let axes = [axis, self.draw(0..3).max(axis)];
+                    self.b.reduce(op, x, &axes)?
+                }
+                7 => {
+                    let op = self.draw(prop::sample::select(vec![UnaryOp::Tanh, UnaryOp::Sigmoid, UnaryOp::Erfc, UnaryOp::Abs]));
+                    self.b.unary(op, x)?
+                }
+                8 => self.softmax(x, axis)?,
+                _ if self.b.dims(other).iter().zip(&dims).all(|(a, b)| a == b || *a == 1 || *b == 1) => self.b.binary(BinaryOp::Add, x, other)?,
+                _ => x,
+            };
+            values.push(next);
+        }
+        Ok(values[values.len() - 1])
+    }
+
+    fn softmax(&mut self, x: Value, axis: usize) -> Result<Value> {
+        let most = self.b.reduce(ReduceOp::Max, x, &[axis])?;
+        let shifted = self.b.binary(BinaryOp::Sub, x, most)?;
+        let powers = self.b.unary(UnaryOp::Exp, shifted)?;
+        let total = self.b.reduce(ReduceOp::Sum, powers, &[axis])?;
+        self.b.binary(BinaryOp::Div, powers, total)
+    }
+
+    fn add(&mut self, count: usize, problem: fn(&mut Batch) -> Result<Value>) {
+        for _ in 0..count {
+            let result = problem(self).unwrap();
+            self.results.push(result);
+        }
+    }
+
+    fn check(self, isa: Isa) {
+        let program = self.b.finish(&self.results);
+        let (executable, pool) = (build(&program, isa), Pool::new(2));
+        for run in 0..RUNS {
+            let size = |size: &Size| size.evaluate(&|symbol| Some(self.symbols[symbol.0 as usize][run])).unwrap() as usize;
+            let argument = |(seed, &parameter): (u32, &Value)| noise(&program[parameter].ty.dims.iter().map(size).collect::<Vec<_>>(), seed);
+            let arguments: Vec<_> = (0..).zip(program.parameters()).map(argument).collect();
+            assert_agree(&program, &executable.run(&arguments, &pool).unwrap(), &program.run(&arguments).unwrap());
+        }
+    }
+}
+
+fn noise(dims: &[usize], seed: u32) -> Tensor {
+    let element = |at: u32| (at.wrapping_add(seed.wrapping_mul(7919)).wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b) >> 8) as f32 / (1 << 23) as f32 - 1.0;
+    Tensor::new(dims, (0..dims.iter().product::<usize>() as u32).map(element).collect())
+}
+
+fn build(program: &Program, isa: Isa) -> Executable {
+    let mut toolchain = Toolchain::find().unwrap().expect("the tests need a C compiler");
+    // A small cache makes small problems take the paths of large ones.
+    toolchain.cpu = Cpu { isa, l2_bytes: 16 << 10 };
+    Executable::new(program.clone(), Plan::new(program).unwrap(), &toolchain).unwrap()
+}
+
+fn assert_agree(program: &Program, found: &[Tensor], expected: &[Tensor]) {
+    for ((found, expected), &result) in found.iter().zip(expected).zip(program.results()) {
+        assert_eq!((found.dtype(), found.dims()), (expected.dtype(), expected.dims()));
+        let (found, expected) = (found.to_f64s().unwrap(), expected.to_f64s().unwrap());
+        let scale = expected.iter().filter(|x| x.is_finite()).fold(1f64, |most, x| most.max(x.abs()));
+        let wrong = found.iter().zip(&expected).position(|(a, b)| a != b && (a - b).abs().total_cmp(&(1e-4 * scale)).is_gt());
+        assert_eq!(wrong.map(|at| (at, found[at], expected[at])), None, "in {result:?} of\n{program}");
+    }
+}
+
+/// Set `REGRAFT_SEEDS` to try more.
+fn random_problems(isa: Isa) {
+    for seed in 0..std::env::var("REGRAFT_SEEDS").map_or(1, |count| count.parse().unwrap()) {
+        let mut batch = Batch::new(4 * seed + isa as u64);
+        batch.add(5, Batch::product);
+        batch.add(6, Batch::convolution);
+        batch.add(2, Batch::pooling);
+        batch.add(10, Batch::chain);
+        batch.check(isa);
+    }
+}
+
+#[test]
+fn the_avx512_schedule_agrees_with_the_interpreter() {
+    random_problems(Isa::Avx512);
+}
+
+#[test]
+fn the_avx2_schedule_agrees_with_the_interpreter() {
+    random_problems(Isa::Avx2);
+}
+
+#[test]
+fn the_neon_schedule_agrees_with_the_interpreter() {
+    random_problems(Isa::Neon);
+}
+
+#[test]
+fn long_rows_are_split_and_summed_accurately() {
+    let mut batch = Batch::new(0);
+    let x = batch.input(&[2.into(), 300_001.into()]);
+    let magnitudes = batch.b.unary(UnaryOp::Abs, x).unwrap();
+    let total = batch.b.reduce(ReduceOp::Sum, magnitudes, &[1]).unwrap();
+    batch.results = vec![magnitudes, total, batch.b.arg_reduce(Extreme::Greatest, x, 1).unwrap()];
+    batch.check(Isa::Avx2);
+}
+
+#[test]
+fn vector_functions_are_accurate_over_the_whole_range() {
+    let magnitudes = (-3000..700).map(|step| 1.01f32.powi(step)).chain([0.0, f32::INFINITY, f32::NAN]);
+    let x = Tensor::vector(magnitudes.flat_map(|x| [x, -x]).collect::<Vec<_>>());
+    let (mut b, ops) = (Builder::new(Folding::Compact), [UnaryOp::Exp, UnaryOp::Tanh, UnaryOp::Sigmoid, UnaryOp::Erf, UnaryOp::Erfc]);
+    let parameter = b.parameter(Type::of(&x));
+    let results = ops.map(|op| b.unary(op, parameter).unwrap());
+    let (program, x) = (b.finish(&results), [x]);
+    let (found, expected) = (build(&program, Isa::Avx2).run(&x, &Pool::new(1)).unwrap(), program.run(&x).unwrap());
+    for (op, (found, expected)) in ops.iter().zip(found.iter().zip(expected)) {
+        let tolerance = if *op == UnaryOp::Erfc { 1e-5 } else { 1e-6 };
+        for (found, expected) in found.to_f64s().unwrap().into_iter().zip(expected.to_f64s().unwrap()) {
+            let close = (found - expected).abs() <= tolerance * expected.abs() + 2e-38;
+            assert!(found == expected || close || found.is_nan() && expected.is_nan(), "{op:?}: {found} for {expected}");
+        }
+    }
+}
+
+#[test]
+fn a_product_is_not_fused_with_the_sum_after_it() {
+    let mut b = Builder::new(Folding::Compact);
+    let [x, y] = [(); 2].map(|()| b.parameter(Type::new(DType::F32, [20])));
+    let [xx, yy] = [x, y].map(|value| b.binary(BinaryOp::Mul, value, value).unwrap());
+    let difference = b.binary(BinaryOp::Sub, xx, yy).unwrap();
+    let results = build(&b.finish(&[difference]), Isa::Avx2).run(&[noise(&[20], 1), noise(&[20], 1)], &Pool::new(1));
+    assert_eq!(results, Ok(vec![Tensor::vector([0f32; 20])]));
+}
+
+#[test]
+fn an_index_out_of_range_is_rejected() {
+    let mut b = Builder::new(Folding::Compact);
+    let (table, indices) = (b.constant(noise(&[5, 3], 0)), b.parameter(Type::new(DType::I32, [2])));
+    let rows = b.gather(table, indices, 0, 0).unwrap();
+    let executable = build(&b.finish(&[rows]), Isa::Generic);
+    let run = |index: i32| executable.run(&[Tensor::vector([0, index])], &Pool::new(1)).map(drop);
+    assert_eq!([4, 5, -1].map(run), [Ok(()), Err(Failure::Rejected), Err(Failure::Rejected)]);
+}
+
+/// A recurrence that swaps its two states, with a branch inside, over a symbolic batch.
+#[test]
+fn loops_and_branches_run_natively() -> Result<()> {
+    let mut b = Builder::new(Folding::Compact);
+    let [first, second] = [(); 2].map(|()| b.parameter(Type::new(DType::F32, [Symbol(0).into(), Size::new(6)])));
+    let (steps, weights) = (b.parameter(Type::new::<Size>(DType::I32, [])), b.constant(noise(&[6, 6], 9)));
+    let state = [steps, first, second, weights];
+    let condition = b.region(&state, |b, state| {
+        let zero = b.scalar(DType::I32, 0.0)?;
+        b.compare(Comparison::Less, zero, state[0]).map(|holds| vec![holds])
+    })?;
+    let body = b.region(&state, |b, state| -> Result<_> {
+        let one = b.scalar(DType::I32, 1.0)?;
+        let (left, parity) = (b.binary(BinaryOp::Sub, state[0], one)?, b.binary(BinaryOp::And, state[0], one)?);
+        let (is_odd, mixed) = (b.convert(parity, DType::Bool)?, b.matmul(state[1], state[3])?);
+        let squashed = b.region(&[mixed], |b, x| b.unary(UnaryOp::Tanh, x[0]).map(|y| vec![y]))?;
+        let mirrored = b.region(&[mixed], |b, x| {
+            let axes = [SliceAxis { start: Size::ZERO, step: 1 }, SliceAxis { start: 5.into(), step: -1 }];
+            b.slice(x[0], &axes, &b.dims(x[0])).map(|y| vec![y])
+        })?;
+        Ok(vec![left, state[2], b.branch(is_odd, &[mixed], squashed, mirrored)?[0], state[3]])
+    })?;
+    let results = b.repeat_while(&state, condition, body)?;
+    let program = b.finish(&results[..3]);
+    let executable = build(&program, Isa::Avx2);
+    for (batch, steps) in [(1, 0), (3, 1), (14, 7)] {
+        let arguments = [noise(&[batch, 6], 1), noise(&[batch, 6], 2), Tensor::scalar(steps)];
+        assert_agree(&program, &executable.run(&arguments, &Pool::new(1)).unwrap(), &program.run(&arguments)?);
+    }
+    Ok(())
+}

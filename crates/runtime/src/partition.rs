@@ -36,7 +36,8 @@ enum Place {
 pub(crate) fn split(module: &Module, engine: &Arc<Engine>) -> Result<Partition> {
     let (graph, order) = (&module.main, module.main.topological_order()?);
     let places = place(module, graph, &order);
-    let only_computes = places.iter().all(|place| matches!(place, Place::Nowhere | Place::Constant | Place::Region(_)));
+    let only_computes =
+        places.iter().all(|place| matches!(place, Place::Nowhere | Place::Constant | Place::Region(_)));
     if only_computes && graph.interface().initializers.is_empty() {
         let nodes: Vec<_> = order.into_iter().filter(|id| places[id.index()] != Place::Nowhere).collect();
         let values = |ports: &[regraft_ir::Port]| ports.iter().map(|port| port.value).collect::<Vec<_>>();
@@ -69,7 +70,8 @@ pub(crate) fn interpreted(module: &Module) -> Vec<(&Node, String)> {
 }
 
 fn place(module: &Module, graph: &Graph, order: &[NodeId]) -> Vec<Place> {
-    let (needed, initializing) = (graph.needed_by_call(), graph.needed_by(graph.interface().initializers.iter().copied()));
+    let (needed, initializing) =
+        (graph.needed_by_call(), graph.needed_by(graph.interface().initializers.iter().copied()));
     let mut places = vec![Place::Nowhere; graph.id_bound()];
     for &id in order.iter().filter(|id| needed[id.index()]) {
         let node = &graph[id];
@@ -119,13 +121,17 @@ fn delegate(module: &Module, graph: &Graph, engine: &Arc<Engine>) -> Result<Grap
     let position: FxHashMap<NodeId, usize> = order.iter().copied().zip(0..).collect();
     let mut nodes: Vec<Node> = order.iter().map(|&id| graph[id].clone()).collect();
     let (mut moved_values, mut moved_nodes) = (FxHashMap::default(), FxHashMap::default());
-    for (level, mut members) in levels.into_iter().filter(|(_, members)| members.iter().any(|&id| computes(&graph[id]))) {
+    for (level, mut members) in
+        levels.into_iter().filter(|(_, members)| members.iter().any(|&id| computes(&graph[id])))
+    {
         let is_inside = |id: NodeId| [Place::Constant, Place::Region(level)].contains(&places[id.index()]);
         let is_wanted = |value: &Value| {
             let fetched = graph.interface().outputs.iter().any(|port| port.value == *value);
-            fetched || graph.users(*value).any(|user| !is_inside(user) && places[user.index()] != Place::Nowhere)
+            fetched
+                || graph.users(*value).any(|user| !is_inside(user) && places[user.index()] != Place::Nowhere)
         };
-        let results = members.iter().flat_map(|&id| (0..graph[id].results.len()).map(move |port| id.result(port)));
+        let results =
+            members.iter().flat_map(|&id| (0..graph[id].results.len()).map(move |port| id.result(port)));
         let outputs: Vec<_> = results.filter(is_wanted).collect();
         let call = NodeId::new(nodes.len());
         moved_values.extend(outputs.iter().enumerate().map(|(port, &value)| (value, call.result(port))));
@@ -138,7 +144,9 @@ fn delegate(module: &Module, graph: &Graph, engine: &Arc<Engine>) -> Result<Grap
             inputs.extend(node.operands.iter().copied().filter(is_input));
             controls.extend(node.controls.iter().filter(|&&id| !is_inside(id)));
             let producers = node.operands.iter().filter(|value| !is_input(value)).map(|value| value.node);
-            members.extend(producers.chain(node.controls.iter().copied()).filter(|&id| is_inside(id) && seen.insert(id)));
+            members.extend(
+                producers.chain(node.controls.iter().copied()).filter(|&id| is_inside(id) && seen.insert(id)),
+            );
             next += 1;
         }
         members.sort_by_key(|id| position[id]);
@@ -153,13 +161,19 @@ fn delegate(module: &Module, graph: &Graph, engine: &Arc<Engine>) -> Result<Grap
 
     let renumbered = |id: NodeId| NodeId::new(position[&id]);
     let new_node = |id: NodeId| moved_nodes.get(&id).copied().unwrap_or_else(|| renumbered(id));
-    let new_value = |value: Value| moved_values.get(&value).copied().unwrap_or(Value { node: renumbered(value.node), ..value });
+    let new_value = |value: Value| {
+        moved_values.get(&value).copied().unwrap_or(Value { node: renumbered(value.node), ..value })
+    };
     for node in &mut nodes {
         node.operands.iter_mut().for_each(|value| *value = new_value(*value));
         node.controls.iter_mut().for_each(|id| *id = new_node(*id));
     }
     let mut interface = Interface { kept: Vec::new(), ..graph.interface().clone() };
-    interface.inputs.iter_mut().chain(&mut interface.outputs).for_each(|port| port.value = new_value(port.value));
+    interface
+        .inputs
+        .iter_mut()
+        .chain(&mut interface.outputs)
+        .for_each(|port| port.value = new_value(port.value));
     let targets = interface.targets.iter_mut().map(|target| &mut target.node);
     targets.chain(&mut interface.initializers).for_each(|id| *id = new_node(*id));
     let mut outer = Graph::from_nodes(nodes)?;

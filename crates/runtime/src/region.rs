@@ -32,7 +32,13 @@ pub(crate) struct Member {
 impl Region {
     /// `nodes` are in order, and take only each other's results and `inputs`. All of them run in every call, and
     /// one that fails, fails the call; so their control edges add nothing.
-    pub(crate) fn new(engine: &Arc<Engine>, graph: &Graph, nodes: &[NodeId], inputs: &[Value], outputs: &[Value]) -> Region {
+    pub(crate) fn new(
+        engine: &Arc<Engine>,
+        graph: &Graph,
+        nodes: &[NodeId],
+        inputs: &[Value],
+        outputs: &[Value],
+    ) -> Region {
         let mut slots: FxHashMap<Value, usize> = inputs.iter().copied().zip(0..).collect();
         let mut shapes: Vec<_> = inputs.iter().map(|&value| graph.ty(value).shape.clone()).collect();
         let mut members = Vec::new();
@@ -40,10 +46,20 @@ impl Region {
             let (node, first) = (graph[id].clone(), shapes.len());
             shapes.extend(node.results.iter().map(|ty| ty.shape.clone()));
             slots.extend((first..shapes.len()).map(|slot| (id.result(slot - first), slot)));
-            members.push(Member { operands: node.operands.iter().map(|value| slots[value]).collect(), results: first..shapes.len(), node });
+            members.push(Member {
+                operands: node.operands.iter().map(|value| slots[value]).collect(),
+                results: first..shapes.len(),
+                node,
+            });
         }
         let first = Stage::new((0..members.len()).collect(), FxHashMap::default());
-        Region { engine: engine.clone(), members, shapes, outputs: outputs.iter().map(|value| slots[value]).collect(), first }
+        Region {
+            engine: engine.clone(),
+            members,
+            shapes,
+            outputs: outputs.iter().map(|value| slots[value]).collect(),
+            first,
+        }
     }
 
     pub(crate) fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
@@ -61,7 +77,10 @@ impl Region {
         for member in members.iter().map(|&index| &self.members[index]) {
             let operands: Vec<_> = member.operands.iter().map(|&slot| at_hand(slots, slot)).collect();
             let results = regraft_ops::evaluate(&member.node, &operands)?;
-            slots[member.results.clone()].iter_mut().zip(results).for_each(|(slot, result)| *slot = Some(result));
+            slots[member.results.clone()]
+                .iter_mut()
+                .zip(results)
+                .for_each(|(slot, result)| *slot = Some(result));
         }
         Ok(())
     }

@@ -57,7 +57,9 @@ impl Session {
             Backend::Cpu => Engine::new(&options)?,
             Backend::Interp => None,
         };
-        let interpreter = |module| Interpreter::shared(module).map(|interpreter| Runner::Interpreter(Box::new(interpreter.into())));
+        let interpreter = |module| {
+            Interpreter::shared(module).map(|interpreter| Runner::Interpreter(Box::new(interpreter.into())))
+        };
         let Some(engine) = engine.map(Arc::new) else {
             let module = Arc::new(module);
             return Ok(Session { runner: interpreter(module.clone())?, module });
@@ -82,7 +84,9 @@ impl Session {
                 Interpreter::check_inputs(&self.module, inputs)?;
                 region.run(inputs).map_err(|error| self.module.source.iter().fold(error, Diagnostic::in_file))
             }
-            Runner::Interpreter(interpreter) => interpreter.lock().unwrap_or_else(PoisonError::into_inner).run(inputs),
+            Runner::Interpreter(interpreter) => {
+                interpreter.lock().unwrap_or_else(PoisonError::into_inner).run(inputs)
+            }
         }
     }
 

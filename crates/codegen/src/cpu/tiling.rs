@@ -42,9 +42,8 @@ impl Tiling {
             down * across + if down > 1 { across } else { 0 } < cpu.isa.registers()
         });
         let cost = |&(down, across): &(usize, usize)| -> usize {
-            let parts = |total: usize, step: usize| {
-                [(total / step, step), ((total % step).min(1), total % step)]
-            };
+            let parts =
+                |total: usize, step: usize| [(total / step, step), ((total % step).min(1), total % step)];
             let panels = parts(vectors, across).into_iter();
             let tiles = panels.flat_map(|(panels, across)| {
                 parts(rows, down).map(|(tiles, down)| (panels * tiles, down, across))

@@ -137,9 +137,7 @@ pub(super) fn can_bypass(graph: &Graph, root: NodeId, value: Value) -> bool {
     let Some(producer) = graph.get(value.node) else { return false };
     let reads_variable = graph.ty(value).is_ref && !graph[root].results.iter().any(|ty| ty.is_ref);
     let orders_others = graph.uses(root).iter().any(|edge| matches!(edge.edge, Edge::Control(_)));
+    let is_anchor = orders_others && matches!(Anchor::at(graph, value), Anchor::Value(_));
     // A Merge takes an operand from a NextIteration as its loop's back edge.
-    !is_public(graph, root)
-        && !reads_variable
-        && !producer.is_back_edge()
-        && !(orders_others && matches!(Anchor::at(graph, value), Anchor::Value(_)))
+    !(is_public(graph, root) || reads_variable || is_anchor || producer.is_back_edge())
 }

@@ -140,7 +140,7 @@ impl<'a> Rewriter<'a> {
                     (entries, anchors) = dropped(edit, edit.root, &[*value]);
                     anchors.extend(graph[edit.root].controls.iter().copied().map(Anchor::Node));
                 }
-                if !edit.is_added(value.node) && !(anchors.is_empty() && can_bypass(graph, edit.root, *value))
+                if !(edit.is_added(value.node) || anchors.is_empty() && can_bypass(graph, edit.root, *value))
                 {
                     edit.added.push(identity(*value, graph.ty(*value)));
                     *value = NodeId::new(edit.base + edit.added.len() - 1).result(0);

@@ -3,10 +3,10 @@
 use regraft_ir::{Attr, Diagnostic, FunctionRef, Module, Node, Result};
 use regraft_tensor::Tensor;
 
-use super::{Delegate, code};
 use super::feeds::is_placeholder;
 use super::kernels::{self, Kernel};
 use super::library::{Callee, Library};
+use super::{Delegate, code};
 use crate::effects::{Effects, own_effects};
 use crate::signature;
 

@@ -17,7 +17,8 @@ pub struct Delegate(Arc<Function>);
 impl Delegate {
     /// A node that calls `function`, still without a name, inputs or result types. No file can hold one.
     pub fn node(function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync + 'static) -> Node {
-        Node::new(OP, []).with_attr(ATTR, Tensor::from_handle(DType::Variant, Arc::new(Delegate(Arc::new(function)))))
+        Node::new(OP, [])
+            .with_attr(ATTR, Tensor::from_handle(DType::Variant, Arc::new(Delegate(Arc::new(function)))))
     }
 
     /// What a node calls, if [`Delegate::node`] made it.

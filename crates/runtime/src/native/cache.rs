@@ -21,7 +21,9 @@ impl Cache {
         match user_folder().ok_or_else(|| io::Error::other("there is no home folder")).and_then(Cache::at) {
             Ok(cache) => Ok(cache),
             Err(error) => {
-                tracing::warn!("kernels will be built again next time, since they cannot be cached: {error}; set REGRAFT_CACHE_DIR to a folder of your own");
+                tracing::warn!(
+                    "kernels will be built again next time, since they cannot be cached: {error}; set REGRAFT_CACHE_DIR to a folder of your own"
+                );
                 let temporary = TempDir::new().map_err(|error| unwritable(&std::env::temp_dir(), &error))?;
                 Ok(Cache { folder: temporary.path().into(), _temporary: Some(temporary) })
             }
@@ -48,9 +50,15 @@ impl Cache {
     }
 
     /// The path of a whole entry. If there is none, `build` gets a scratch folder and the file to write.
-    pub(super) fn get_or_build(&self, key: &blake3::Hash, build: impl FnOnce(&Path, &Path) -> Result<()>) -> Result<PathBuf> {
+    pub(super) fn get_or_build(
+        &self,
+        key: &blake3::Hash,
+        build: impl FnOnce(&Path, &Path) -> Result<()>,
+    ) -> Result<PathBuf> {
         let path = self.folder.join(&key.to_hex()[..32]).with_extension(std::env::consts::DLL_EXTENSION);
-        let is_whole = |entry: Vec<u8>| entry.split_last_chunk().is_some_and(|(library, hash)| blake3::hash(library).as_bytes() == hash);
+        let is_whole = |entry: Vec<u8>| {
+            entry.split_last_chunk().is_some_and(|(library, hash)| blake3::hash(library).as_bytes() == hash)
+        };
         if fs::read(&path).is_ok_and(is_whole) {
             return Ok(path);
         }

@@ -57,15 +57,27 @@ impl Executable {
         let code = cpu::generate(&plan, &toolchain.cpu);
         tracing::trace!(target: "regraft::source", "{}", code.source);
         let library = (!code.calls.is_empty()).then(|| toolchain.library(&code.source)).transpose()?;
-        let weights = Weights::new(&plan, &code).ok_or_else(|| Diagnostic::new(605, "there is not enough memory for the weights"))?;
+        let weights = Weights::new(&plan, &code)
+            .ok_or_else(|| Diagnostic::new(605, "there is not enough memory for the weights"))?;
         let find = |library: &Library, call: &Call| {
             // SAFETY: every generated function has this signature, and the library outlives the pointer.
             let function = unsafe { library.get::<KernelFn>(call.function.as_bytes()) };
             let missing = |error| Diagnostic::new(602, format!("cannot load the generated kernels: {error}"));
             Ok((*function.map_err(missing)?, call.clone()))
         };
-        let calls = library.iter().flat_map(|library| code.calls.iter().map(|call| find(library, call))).collect::<Result<_>>()?;
-        Ok(Executable { program, plan, calls, symbols: code.symbols, weights, idle: Mutex::default(), _library: library })
+        let calls = library
+            .iter()
+            .flat_map(|library| code.calls.iter().map(|call| find(library, call)))
+            .collect::<Result<_>>()?;
+        Ok(Executable {
+            program,
+            plan,
+            calls,
+            symbols: code.symbols,
+            weights,
+            idle: Mutex::default(),
+            _library: library,
+        })
     }
 
     pub(crate) fn program(&self) -> &Program {
@@ -91,13 +103,19 @@ impl Executable {
             bindings.dims(&instruction.ty).map_err(|_| Failure::Rejected)?;
         }
         let layout = Arena::new(&self.plan, &bindings).ok_or(Failure::OutOfMemory)?;
-        let roomy = old.map(|old| old.arena).and_then(|mut arena| (arena.bytes_mut().len() >= layout.bytes()).then_some(arena));
+        let roomy = old
+            .map(|old| old.arena)
+            .and_then(|mut arena| (arena.bytes_mut().len() >= layout.bytes()).then_some(arena));
         let mut arena = roomy.or_else(|| Block::new(layout.bytes())).ok_or(Failure::OutOfMemory)?;
         let (mut table, base) = (self.weights.table.clone(), arena.bytes_mut().as_mut_ptr());
         layout.offsets().for_each(|(buffer, offset)| table.0[buffer.index()] = base.wrapping_add(offset));
         let size = |size: &regraft_tensor::Size| bindings.size(size).map_err(|_| Failure::Rejected);
-        let tasks = |(_, call): &(KernelFn, Call)| Ok((size(&call.tasks)?.max(0) as usize, size(&call.work)? >= LEAST_WORK_TO_SHARE));
-        let dims = |&result: &regraft_prim::Value| bindings.dims(&self.program[result].ty).map_err(|_| Failure::Rejected);
+        let tasks = |(_, call): &(KernelFn, Call)| {
+            Ok((size(&call.tasks)?.max(0) as usize, size(&call.work)? >= LEAST_WORK_TO_SHARE))
+        };
+        let dims = |&result: &regraft_prim::Value| {
+            bindings.dims(&self.program[result].ty).map_err(|_| Failure::Rejected)
+        };
         Ok(Workspace {
             arguments: arguments.iter().map(|tensor| (tensor.dtype(), tensor.dims().to_vec())).collect(),
             sizes: self.symbols.iter().map(|&symbol| size(&symbol.into())).collect::<Result<_, _>>()?,
@@ -109,14 +127,24 @@ impl Executable {
         })
     }
 
-    fn run_in(&self, workspace: &mut Workspace, arguments: &[Tensor], pool: &Pool) -> Result<Vec<Tensor>, Failure> {
+    fn run_in(
+        &self,
+        workspace: &mut Workspace,
+        arguments: &[Tensor],
+        pool: &Pool,
+    ) -> Result<Vec<Tensor>, Failure> {
         let dtypes = || self.program.results().iter().map(|&result| self.program[result].ty.dtype);
         let allocate = |(dtype, dims): (DType, &Vec<usize>)| {
             let bytes = dims.iter().product::<usize>().checked_mul(dtype.byte_size()?)?;
             Words::new(Some(bytes).filter(|&bytes| bytes as u64 <= MAX_DENSE_BYTES)?)
         };
-        let inputs: Vec<_> = arguments.iter().map(aligned_bytes).collect::<Option<_>>().ok_or(Failure::OutOfMemory)?;
-        let mut outputs: Vec<_> = dtypes().zip(&workspace.results).map(allocate).collect::<Option<_>>().ok_or(Failure::OutOfMemory)?;
+        let inputs: Vec<_> =
+            arguments.iter().map(aligned_bytes).collect::<Option<_>>().ok_or(Failure::OutOfMemory)?;
+        let mut outputs: Vec<_> = dtypes()
+            .zip(&workspace.results)
+            .map(allocate)
+            .collect::<Option<_>>()
+            .ok_or(Failure::OutOfMemory)?;
         for (pointer, buffer) in workspace.table.0.iter_mut().zip(self.plan.buffers()) {
             match buffer.storage {
                 Storage::Argument(index) => *pointer = inputs[index].as_ptr().cast_mut(),
@@ -139,7 +167,9 @@ impl Executable {
             match step {
                 Step::Kernel(index) => self.launch(*index, workspace, pool)?,
                 Step::Require(region) => {
-                    let sized = region.instructions().try_for_each(|(_, instruction)| workspace.bindings.dims(&instruction.ty).map(drop));
+                    let sized = region
+                        .instructions()
+                        .try_for_each(|(_, instruction)| workspace.bindings.dims(&instruction.ty).map(drop));
                     workspace.bindings.check(region).and(sized).map_err(|_| Failure::Rejected)?;
                 }
                 Step::If { condition, then, otherwise } => {
@@ -162,14 +192,24 @@ impl Executable {
             // SAFETY: the sizes meet the program's requirements, so the kernel stays within the buffers, which are
             // as large as the plan asks. It writes only to scratch and results, and no two tasks to one element.
             let status = unsafe {
-                function(table.0.as_ptr(), call.slots.as_ptr(), workspace.sizes.as_ptr(), range.start as i64, range.end as i64)
+                function(
+                    table.0.as_ptr(),
+                    call.slots.as_ptr(),
+                    workspace.sizes.as_ptr(),
+                    range.start as i64,
+                    range.end as i64,
+                )
             };
             if status != 0 {
                 failed.store(true, Ordering::Relaxed);
             }
         };
         let start = tracing::enabled!(target: "regraft::kernel", tracing::Level::TRACE).then(Instant::now);
-        if shared { pool.for_ranges(tasks, &run) } else { run(0..tasks) }
+        if shared {
+            pool.for_ranges(tasks, &run)
+        } else {
+            run(0..tasks)
+        }
         if let Some(time) = start.map(|start| start.elapsed()) {
             let work = workspace.bindings.size(&call.work).unwrap_or_default();
             tracing::trace!(target: "regraft::kernel", index, function = call.function, tasks, work, nanoseconds = time.as_nanos() as u64);

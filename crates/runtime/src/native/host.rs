@@ -6,16 +6,21 @@ use regraft_ir::{Diagnostic, Result};
 /// Names a schedule other than the detected one.
 const OVERRIDE: &str = "REGRAFT_CPU";
 
-const NAMES: [(&str, Isa); 4] = [("avx512", Isa::Avx512), ("avx2", Isa::Avx2), ("neon", Isa::Neon), ("generic", Isa::Generic)];
+const NAMES: [(&str, Isa); 4] =
+    [("avx512", Isa::Avx512), ("avx2", Isa::Avx2), ("neon", Isa::Neon), ("generic", Isa::Generic)];
 
 /// The processor to schedule for.
 pub(super) fn cpu() -> Result<Cpu> {
     let isa = match std::env::var(OVERRIDE).ok().filter(|name| !name.is_empty()) {
         None => best_isa(),
-        Some(name) => NAMES.iter().find(|known| known.0.eq_ignore_ascii_case(&name)).map(|known| known.1).ok_or_else(|| {
-            Diagnostic::new(601, format!("{OVERRIDE} is `{name}`, which is no kind of processor"))
-                .help(format!("unset it, or set it to one of {}", NAMES.map(|known| known.0).join(", ")))
-        })?,
+        Some(name) => NAMES
+            .iter()
+            .find(|known| known.0.eq_ignore_ascii_case(&name))
+            .map(|known| known.1)
+            .ok_or_else(|| {
+                Diagnostic::new(601, format!("{OVERRIDE} is `{name}`, which is no kind of processor"))
+                    .help(format!("unset it, or set it to one of {}", NAMES.map(|known| known.0).join(", ")))
+            })?,
     };
     Ok(Cpu { isa, l2_bytes: l2_bytes().unwrap_or(512 << 10).clamp(256 << 10, 2 << 20) })
 }

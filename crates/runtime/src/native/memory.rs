@@ -16,7 +16,8 @@ impl Block {
         if bytes < HUGE_PAGE / 8 {
             return Some(Block { map: MmapMut::map_anon(bytes.max(1)).ok()?, start: 0 });
         }
-        let map = MmapMut::map_anon(bytes.checked_next_multiple_of(HUGE_PAGE)?.checked_add(HUGE_PAGE)?).ok()?;
+        let map =
+            MmapMut::map_anon(bytes.checked_next_multiple_of(HUGE_PAGE)?.checked_add(HUGE_PAGE)?).ok()?;
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         Some(Block { start: map.as_ptr().align_offset(HUGE_PAGE), map })

@@ -57,7 +57,10 @@ impl Pool {
         });
         let spawn = |index: usize| {
             let shared = shared.clone();
-            std::thread::Builder::new().name(format!("regraft-{index}")).spawn(move || shared.work(index)).ok()
+            std::thread::Builder::new()
+                .name(format!("regraft-{index}"))
+                .spawn(move || shared.work(index))
+                .ok()
         };
         Pool { workers: (1..shared.taken.len()).map_while(spawn).collect(), shared, turn: Mutex::new(()) }
     }
@@ -141,7 +144,11 @@ impl Shared {
 fn pause(count: &mut u32) -> bool {
     *count = count.wrapping_add(1);
     let yields = count.is_multiple_of(512);
-    if yields { std::thread::yield_now() } else { std::hint::spin_loop() }
+    if yields {
+        std::thread::yield_now()
+    } else {
+        std::hint::spin_loop()
+    }
     yields
 }
 
@@ -157,7 +164,9 @@ mod tests {
                 scope.spawn(|| {
                     for tasks in 0..300 {
                         let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
-                        pool.for_ranges(tasks, &|range| runs[range].iter().for_each(|runs| _ = runs.fetch_add(1, Relaxed)));
+                        pool.for_ranges(tasks, &|range| {
+                            runs[range].iter().for_each(|runs| _ = runs.fetch_add(1, Relaxed))
+                        });
                         assert!(runs.iter().all(|runs| runs.load(Relaxed) == 1));
                     }
                 });

@@ -8,7 +8,8 @@ use proptest::test_runner::TestRunner;
 use regraft_codegen::Plan;
 use regraft_codegen::cpu::{Cpu, Isa};
 use regraft_prim::{
-    BinaryOp, Builder, Comparison, Extreme, Folding, Padding, Program, ReduceOp, Result, SliceAxis, Type, UnaryOp, Value, WindowAxis,
+    BinaryOp, Builder, Comparison, Extreme, Folding, Padding, Program, ReduceOp, Result, SliceAxis, Type,
+    UnaryOp, Value, WindowAxis,
 };
 use regraft_tensor::{DType, Size, Symbol, Tensor};
 
@@ -26,8 +27,14 @@ struct Batch {
 
 impl Batch {
     fn new(seed: u64) -> Batch {
-        let config = ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(seed), ..Default::default() };
-        Batch { b: Builder::new(Folding::Compact), runner: TestRunner::new(config), symbols: Vec::new(), results: Vec::new() }
+        let config =
+            ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(seed), ..Default::default() };
+        Batch {
+            b: Builder::new(Folding::Compact),
+            runner: TestRunner::new(config),
+            symbols: Vec::new(),
+            results: Vec::new(),
+        }
     }
 
     fn draw<S: Strategy>(&mut self, strategy: S) -> S::Value {
@@ -76,7 +83,8 @@ impl Batch {
 
     fn window(&mut self, rank: usize) -> (Vec<WindowAxis>, Vec<Size>) {
         let axis = |_| {
-            let (size, stride, dilation, low, high) = self.draw((1..5usize, 1..4usize, 1..3usize, 0..3, 0..3));
+            let (size, stride, dilation, low, high) =
+                self.draw((1..5usize, 1..4usize, 1..3usize, 0..3i64, 0..3i64));
             let axis = WindowAxis { size, stride, dilation, low: Size::new(low), high: Size::new(high) };
             let span = axis.span().known().unwrap();
             (axis, self.size(span..=span + [30, 26, 4][rank - 1]))
@@ -85,7 +93,7 @@ impl Batch {
     }
 
     fn product(&mut self) -> Result<Value> {
-        let batch = vec![self.size(1..=3); self.draw(0..2)];
+        let batch = vec![self.size(1..=3); self.draw(0..2usize)];
         let (m, k, n) = (self.size(0..=40), self.size(0..=20), self.size(1..=150));
         let left = self.input(&[&batch[..], &[m, k.clone()]].concat());
         let right = if self.draw(any::<bool>()) {
@@ -99,8 +107,9 @@ impl Batch {
     }
 
     fn convolution(&mut self) -> Result<Value> {
-        let (rank, depthwise) = self.draw((1..4, any::<bool>()));
-        let (groups, channels, filters) = self.draw(if depthwise { (2..40usize, 1..2usize, 1..3usize) } else { (1..3, 1..6, 1..40) });
+        let (rank, depthwise) = self.draw((1..4usize, any::<bool>()));
+        let (groups, channels, filters) =
+            self.draw(if depthwise { (2..40usize, 1..2usize, 1..3usize) } else { (1..3, 1..6, 1..40) });
         let ((window, spatial), images) = (self.window(rank), self.size(1..=2));
         let x = self.input(&[&[images], &spatial[..], &[(groups * channels).into()]].concat());
         let taps = window.iter().map(|axis| axis.size).chain([channels, groups * filters]);
@@ -110,7 +119,7 @@ impl Batch {
     }
 
     fn pooling(&mut self) -> Result<Value> {
-        let (rank, op) = self.draw((1..3, prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max])));
+        let (rank, op) = self.draw((1..3usize, prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max])));
         let ((window, spatial), channels) = (self.window(rank), self.size(1..=40));
         let x = self.input(&[&[Size::ONE], &spatial[..], &[channels]].concat());
         let pooled = self.b.pool(op, x, &window)?;
@@ -133,23 +142,35 @@ impl Batch {
                 2 => self.b.slice_axis(x, axis, &dims[axis] - 1, dims[axis].ceil_div(2), -2)?,
                 3 => self.b.concat(&[x, x], axis)?,
                 4 => {
-                    let paddings = self.draw([(0..3, 0..3), (0..3, 0..3), (0..3, 0..3)]);
-                    let interior = self.draw(0..2);
-                    let paddings = paddings.map(|(low, high)| Padding { low: Size::new(low), high: Size::new(high), interior });
+                    let paddings = [(); 3].map(|()| self.draw((0..3i64, 0..3i64)));
+                    let interior = self.draw(0..2usize);
+                    let paddings = paddings.map(|(low, high)| Padding {
+                        low: Size::new(low),
+                        high: Size::new(high),
+                        interior,
+                    });
                     let fill = self.input(&[]);
                     self.b.pad(x, fill, &paddings)?
                 }
                 5 | 6 => {
-                    let op = self.draw(prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max, ReduceOp::Min]));
-                    let axes = [axis, self.draw(0..3).max(axis)];
+                    let op =
+                        self.draw(prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max, ReduceOp::Min]));
+                    let axes = [axis, self.draw(0..3usize).max(axis)];
                     self.b.reduce(op, x, &axes)?
                 }
                 7 => {
-                    let op = self.draw(prop::sample::select(vec![UnaryOp::Tanh, UnaryOp::Sigmoid, UnaryOp::Erfc, UnaryOp::Abs]));
+                    let op = self.draw(prop::sample::select(vec![
+                        UnaryOp::Tanh,
+                        UnaryOp::Sigmoid,
+                        UnaryOp::Erfc,
+                        UnaryOp::Abs,
+                    ]));
                     self.b.unary(op, x)?
                 }
                 8 => self.softmax(x, axis)?,
-                _ if self.b.dims(other).iter().zip(&dims).all(|(a, b)| a == b || *a == 1 || *b == 1) => self.b.binary(BinaryOp::Add, x, other)?,
+                _ if self.b.dims(other).iter().zip(&dims).all(|(a, b)| a == b || *a == 1 || *b == 1) => {
+                    self.b.binary(BinaryOp::Add, x, other)?
+                }
                 _ => x,
             };
             values.push(next);
@@ -176,16 +197,32 @@ impl Batch {
         let program = self.b.finish(&self.results);
         let (executable, pool) = (build(&program, isa), Pool::new(2));
         for run in 0..RUNS {
-            let size = |size: &Size| size.evaluate(&|symbol| Some(self.symbols[symbol.0 as usize][run])).unwrap() as usize;
-            let argument = |(seed, &parameter): (u32, &Value)| noise(&program[parameter].ty.dims.iter().map(size).collect::<Vec<_>>(), seed);
+            let size = |size: &Size| {
+                size.evaluate(&|symbol| Some(self.symbols[symbol.0 as usize][run])).unwrap() as usize
+            };
+            let argument = |(seed, &parameter): (u32, &Value)| {
+                noise(&program[parameter].ty.dims.iter().map(size).collect::<Vec<_>>(), seed)
+            };
             let arguments: Vec<_> = (0..).zip(program.parameters()).map(argument).collect();
-            assert_agree(&program, &executable.run(&arguments, &pool).unwrap(), &program.run(&arguments).unwrap());
+            assert_agree(
+                &program,
+                &executable.run(&arguments, &pool).unwrap(),
+                &program.run(&arguments).unwrap(),
+            );
         }
     }
 }
 
 fn noise(dims: &[usize], seed: u32) -> Tensor {
-    let element = |at: u32| (at.wrapping_add(seed.wrapping_mul(7919)).wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b) >> 8) as f32 / (1 << 23) as f32 - 1.0;
+    let element = |at: u32| {
+        (at.wrapping_add(seed.wrapping_mul(7919))
+            .wrapping_mul(0x9e37_79b9)
+            .rotate_left(13)
+            .wrapping_mul(0x85eb_ca6b)
+            >> 8) as f32
+            / (1 << 23) as f32
+            - 1.0
+    };
     Tensor::new(dims, (0..dims.iter().product::<usize>() as u32).map(element).collect())
 }
 
@@ -201,7 +238,10 @@ fn assert_agree(program: &Program, found: &[Tensor], expected: &[Tensor]) {
         assert_eq!((found.dtype(), found.dims()), (expected.dtype(), expected.dims()));
         let (found, expected) = (found.to_f64s().unwrap(), expected.to_f64s().unwrap());
         let scale = expected.iter().filter(|x| x.is_finite()).fold(1f64, |most, x| most.max(x.abs()));
-        let wrong = found.iter().zip(&expected).position(|(a, b)| a != b && (a - b).abs().total_cmp(&(1e-4 * scale)).is_gt());
+        let wrong = found
+            .iter()
+            .zip(&expected)
+            .position(|(a, b)| a != b && (a - b).abs().total_cmp(&(1e-4 * scale)).is_gt());
         assert_eq!(wrong.map(|at| (at, found[at], expected[at])), None, "in {result:?} of\n{program}");
     }
 }
@@ -247,16 +287,23 @@ fn long_rows_are_split_and_summed_accurately() {
 fn vector_functions_are_accurate_over_the_whole_range() {
     let magnitudes = (-3000..700).map(|step| 1.01f32.powi(step)).chain([0.0, f32::INFINITY, f32::NAN]);
     let x = Tensor::vector(magnitudes.flat_map(|x| [x, -x]).collect::<Vec<_>>());
-    let (mut b, ops) = (Builder::new(Folding::Compact), [UnaryOp::Exp, UnaryOp::Tanh, UnaryOp::Sigmoid, UnaryOp::Erf, UnaryOp::Erfc]);
+    let (mut b, ops) = (
+        Builder::new(Folding::Compact),
+        [UnaryOp::Exp, UnaryOp::Tanh, UnaryOp::Sigmoid, UnaryOp::Erf, UnaryOp::Erfc],
+    );
     let parameter = b.parameter(Type::of(&x));
     let results = ops.map(|op| b.unary(op, parameter).unwrap());
     let (program, x) = (b.finish(&results), [x]);
-    let (found, expected) = (build(&program, Isa::Avx2).run(&x, &Pool::new(1)).unwrap(), program.run(&x).unwrap());
+    let (found, expected) =
+        (build(&program, Isa::Avx2).run(&x, &Pool::new(1)).unwrap(), program.run(&x).unwrap());
     for (op, (found, expected)) in ops.iter().zip(found.iter().zip(expected)) {
         let tolerance = if *op == UnaryOp::Erfc { 1e-5 } else { 1e-6 };
         for (found, expected) in found.to_f64s().unwrap().into_iter().zip(expected.to_f64s().unwrap()) {
             let close = (found - expected).abs() <= tolerance * expected.abs() + 2e-38;
-            assert!(found == expected || close || found.is_nan() && expected.is_nan(), "{op:?}: {found} for {expected}");
+            assert!(
+                found == expected || close || found.is_nan() && expected.is_nan(),
+                "{op:?}: {found} for {expected}"
+            );
         }
     }
 }
@@ -267,7 +314,8 @@ fn a_product_is_not_fused_with_the_sum_after_it() {
     let [x, y] = [(); 2].map(|()| b.parameter(Type::new(DType::F32, [20])));
     let [xx, yy] = [x, y].map(|value| b.binary(BinaryOp::Mul, value, value).unwrap());
     let difference = b.binary(BinaryOp::Sub, xx, yy).unwrap();
-    let results = build(&b.finish(&[difference]), Isa::Avx2).run(&[noise(&[20], 1), noise(&[20], 1)], &Pool::new(1));
+    let results =
+        build(&b.finish(&[difference]), Isa::Avx2).run(&[noise(&[20], 1), noise(&[20], 1)], &Pool::new(1));
     assert_eq!(results, Ok(vec![Tensor::vector([0f32; 20])]));
 }
 
@@ -285,7 +333,8 @@ fn an_index_out_of_range_is_rejected() {
 #[test]
 fn loops_and_branches_run_natively() -> Result<()> {
     let mut b = Builder::new(Folding::Compact);
-    let [first, second] = [(); 2].map(|()| b.parameter(Type::new(DType::F32, [Symbol(0).into(), Size::new(6)])));
+    let [first, second] =
+        [(); 2].map(|()| b.parameter(Type::new(DType::F32, [Symbol(0).into(), Size::new(6)])));
     let (steps, weights) = (b.parameter(Type::new::<Size>(DType::I32, [])), b.constant(noise(&[6, 6], 9)));
     let state = [steps, first, second, weights];
     let condition = b.region(&state, |b, state| {
@@ -294,7 +343,8 @@ fn loops_and_branches_run_natively() -> Result<()> {
     })?;
     let body = b.region(&state, |b, state| -> Result<_> {
         let one = b.scalar(DType::I32, 1.0)?;
-        let (left, parity) = (b.binary(BinaryOp::Sub, state[0], one)?, b.binary(BinaryOp::And, state[0], one)?);
+        let (left, parity) =
+            (b.binary(BinaryOp::Sub, state[0], one)?, b.binary(BinaryOp::And, state[0], one)?);
         let (is_odd, mixed) = (b.convert(parity, DType::Bool)?, b.matmul(state[1], state[3])?);
         let squashed = b.region(&[mixed], |b, x| b.unary(UnaryOp::Tanh, x[0]).map(|y| vec![y]))?;
         let mirrored = b.region(&[mixed], |b, x| {
@@ -308,7 +358,11 @@ fn loops_and_branches_run_natively() -> Result<()> {
     let executable = build(&program, Isa::Avx2);
     for (batch, steps) in [(1, 0), (3, 1), (14, 7)] {
         let arguments = [noise(&[batch, 6], 1), noise(&[batch, 6], 2), Tensor::scalar(steps)];
-        assert_agree(&program, &executable.run(&arguments, &Pool::new(1)).unwrap(), &program.run(&arguments)?);
+        assert_agree(
+            &program,
+            &executable.run(&arguments, &Pool::new(1)).unwrap(),
+            &program.run(&arguments)?,
+        );
     }
     Ok(())
 }

@@ -30,7 +30,9 @@ impl Weights {
             let bytes = match buffers.get(slot).map(|buffer| &buffer.storage) {
                 _ if std::mem::replace(&mut seen[slot], true) => continue,
                 None => 4 * code.packed[slot - buffers.len()].floats(),
-                Some(Storage::Constant(tensor)) if tensor.stored_bytes() <= MOST_BYTES_TO_COPY => tensor.stored_bytes(),
+                Some(Storage::Constant(tensor)) if tensor.stored_bytes() <= MOST_BYTES_TO_COPY => {
+                    tensor.stored_bytes()
+                }
                 Some(Storage::Constant(tensor)) => {
                     in_place.push(aligned_bytes(tensor)?);
                     table.0[slot] = in_place.last()?.as_ptr().cast_mut();

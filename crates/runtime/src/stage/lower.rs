@@ -47,7 +47,8 @@ struct Lowering<'a> {
 
 pub(super) fn lower(region: &Region, stage: &Stage, slots: &Slots, sizes: &Sizes<'_>) -> Result<Lowered> {
     let values = vec![None; slots.len()];
-    let mut lowering = Lowering { region, stage, slots, sizes, values, inputs: Vec::new(), symbols: Vec::new() };
+    let mut lowering =
+        Lowering { region, stage, slots, sizes, values, inputs: Vec::new(), symbols: Vec::new() };
     let mut builder = Builder::new(Folding::Compact);
     let (mut interpreted, mut waiting, mut wanted) = (Vec::new(), Vec::new(), region.outputs.clone());
     let mut comes_after = vec![false; slots.len()];
@@ -78,7 +79,11 @@ pub(super) fn lower(region: &Region, stage: &Stage, slots: &Slots, sizes: &Sizes
     wanted.sort_unstable();
     wanted.dedup();
     let (mut outputs, mut results, mut constants) = (Vec::new(), Vec::new(), FxHashMap::default());
-    for (slot, value) in wanted.into_iter().filter(|&slot| slots[slot].is_none()).filter_map(|slot| Some((slot, lowering.values[slot]?))) {
+    for (slot, value) in wanted
+        .into_iter()
+        .filter(|&slot| slots[slot].is_none())
+        .filter_map(|slot| Some((slot, lowering.values[slot]?)))
+    {
         if let Some(tensor) = builder.constant_value(value) {
             constants.insert(slot, tensor.clone());
         } else {
@@ -86,24 +91,39 @@ pub(super) fn lower(region: &Region, stage: &Stage, slots: &Slots, sizes: &Sizes
             results.push(value);
         }
     }
-    Ok(Lowered { program: builder.finish(&results), inputs: lowering.inputs, outputs, constants, interpreted, waiting })
+    Ok(Lowered {
+        program: builder.finish(&results),
+        inputs: lowering.inputs,
+        outputs,
+        constants,
+        interpreted,
+        waiting,
+    })
 }
 
 impl<'a> Lowering<'a> {
     /// Adds nothing if it fails.
     fn member(&mut self, builder: &mut Builder, member: &Member) -> Result<(), LowerError> {
         let (inputs, symbols) = (self.inputs.len(), self.symbols.len());
-        let absent: Vec<_> = member.operands.iter().copied().filter(|&slot| self.values[slot].is_none()).collect();
+        let absent: Vec<_> =
+            member.operands.iter().copied().filter(|&slot| self.values[slot].is_none()).collect();
         let lowered = builder.attempt(|builder| {
             let operands: Vec<_> = member.operands.iter().map(|&slot| self.operand(builder, slot)).collect();
             let results = regraft_ops::lower(&member.node, &operands, builder)?;
-            let older = operands.iter().zip(&member.operands).filter(|(_, slot)| !absent.contains(slot)).map(|(&value, _)| value);
+            let older = operands
+                .iter()
+                .zip(&member.operands)
+                .filter(|(_, slot)| !absent.contains(slot))
+                .map(|(&value, _)| value);
             require_kernels(builder, [&results[..], &operands].concat(), older.collect())?;
             Ok(results)
         });
         match lowered {
             Ok(results) => {
-                self.values[member.results.clone()].iter_mut().zip(results).for_each(|(slot, value)| *slot = Some(value));
+                self.values[member.results.clone()]
+                    .iter_mut()
+                    .zip(results)
+                    .for_each(|(slot, value)| *slot = Some(value));
                 Ok(())
             }
             Err(error) => {
@@ -122,7 +142,10 @@ impl<'a> Lowering<'a> {
             _ => {
                 let tensor = at_hand(self.slots, slot);
                 self.inputs.push(slot);
-                builder.parameter(Type::new(tensor.dtype(), (0..tensor.rank()).map(|axis| self.size(slot, tensor.dims(), axis))))
+                builder.parameter(Type::new(
+                    tensor.dtype(),
+                    (0..tensor.rank()).map(|axis| self.size(slot, tensor.dims(), axis)),
+                ))
             }
         };
         *self.values[slot].insert(value)
@@ -132,21 +155,34 @@ impl<'a> Lowering<'a> {
         let Sizes::Symbolic { earlier } = self.sizes else { return dims[axis].into() };
         let shape = &self.region.shapes[slot];
         let inferred = shape.size(axis);
-        let has_changed = |(other, shape): &&(usize, Vec<usize>)| *other == slot && shape.len() == dims.len() && shape[axis] != dims[axis];
-        let is_open = if shape.rank().is_some() { inferred.and_then(Size::known).is_none() } else { earlier.iter().any(has_changed) };
+        let has_changed = |(other, shape): &&(usize, Vec<usize>)| {
+            *other == slot && shape.len() == dims.len() && shape[axis] != dims[axis]
+        };
+        let is_open = if shape.rank().is_some() {
+            inferred.and_then(Size::known).is_none()
+        } else {
+            earlier.iter().any(has_changed)
+        };
         if !is_open {
             return dims[axis].into();
         }
-        let symbol = self.symbols.iter().position(|other| other.is_some() && *other == inferred).unwrap_or_else(|| {
-            self.symbols.push(inferred);
-            self.symbols.len() - 1
-        });
+        let symbol =
+            self.symbols.iter().position(|other| other.is_some() && *other == inferred).unwrap_or_else(
+                || {
+                    self.symbols.push(inferred);
+                    self.symbols.len() - 1
+                },
+            );
         Symbol(symbol as u32).into()
     }
 }
 
 /// Checks the instructions behind `values`, back to those that were `checked` before.
-fn require_kernels(builder: &Builder, mut values: Vec<Value>, mut checked: FxHashSet<Value>) -> Result<(), LowerError> {
+fn require_kernels(
+    builder: &Builder,
+    mut values: Vec<Value>,
+    mut checked: FxHashSet<Value>,
+) -> Result<(), LowerError> {
     let newest_checked = checked.iter().max().copied();
     while let Some(value) = values.pop() {
         if Some(value) <= newest_checked || !checked.insert(value) {
@@ -157,7 +193,8 @@ fn require_kernels(builder: &Builder, mut values: Vec<Value>, mut checked: FxHas
             return Err(LowerError::NotStatic("a size".into()));
         }
         let operands: Vec<_> = instruction.operands.iter().map(|&operand| builder.ty(operand)).collect();
-        regraft_codegen::check(instruction, &operands).map_err(|unsupported| LowerError::Unsupported(unsupported.to_string()))?;
+        regraft_codegen::check(instruction, &operands)
+            .map_err(|unsupported| LowerError::Unsupported(unsupported.to_string()))?;
         values.extend(&instruction.operands);
     }
     Ok(())

@@ -48,7 +48,9 @@ impl Stage {
         let variant = self.variant(region, slots)?;
         let arguments: Vec<_> = variant.inputs.iter().map(|(slot, _)| at_hand(slots, *slot)).collect();
         match variant.executable.run(&arguments, &region.engine.pool) {
-            Ok(results) => variant.outputs.iter().zip(results).for_each(|(&slot, result)| slots[slot] = Some(result)),
+            Ok(results) => {
+                variant.outputs.iter().zip(results).for_each(|(&slot, result)| slots[slot] = Some(result))
+            }
             Err(Failure::OutOfMemory) => {
                 let sizes: Vec<_> = arguments.iter().map(Tensor::dims).collect();
                 return Err(Diagnostic::new(605, "there is not enough memory for the model's tensors")
@@ -80,7 +82,9 @@ impl Stage {
     fn build(&self, region: &Region, slots: &Slots, earlier: Vec<&(usize, Vec<usize>)>) -> Result<Variant> {
         let _span = tracing::info_span!("compiling").entered();
         // Sizes that may change stay symbolic, unless that keeps nodes out of the program.
-        let general = lower(region, self, slots, &Sizes::Symbolic { earlier }).ok().filter(|lowered| lowered.holds_for(slots));
+        let general = lower(region, self, slots, &Sizes::Symbolic { earlier })
+            .ok()
+            .filter(|lowered| lowered.holds_for(slots));
         let lowered = match general {
             Some(general) if !general.leaves_arithmetic(region) => general,
             general => {
@@ -90,14 +94,20 @@ impl Stage {
         };
         let Lowered { program, inputs, outputs, constants, interpreted, waiting } = lowered;
         let node = |index: usize| &region.members[index].node;
-        region.engine.allow_interpreting(interpreted.iter().map(|(index, why)| (node(*index), why.clone())))?;
+        region
+            .engine
+            .allow_interpreting(interpreted.iter().map(|(index, why)| (node(*index), why.clone())))?;
         let plan = Plan::new(&program).map_err(|unsupported| {
-            Diagnostic::new(607, unsupported.to_string()).at_node(node(unsupported.origin.0 as usize).name.clone()).help("use `--backend interp`")
+            Diagnostic::new(607, unsupported.to_string())
+                .at_node(node(unsupported.origin.0 as usize).name.clone())
+                .help("use `--backend interp`")
         })?;
         for (kernel, origins) in plan.origins().enumerate() {
             tracing::debug!(kernel, nodes = ?origins.iter().map(|origin| &node(origin.0 as usize).name).collect::<Vec<_>>(), "fused");
         }
-        let known = || self.constants.iter().chain(&constants).map(|(&slot, tensor)| (slot, tensor.clone())).collect();
+        let known = || {
+            self.constants.iter().chain(&constants).map(|(&slot, tensor)| (slot, tensor.clone())).collect()
+        };
         Ok(Variant {
             executable: Executable::new(program, plan, &region.engine.toolchain)?,
             inputs: inputs.into_iter().map(|slot| (slot, at_hand(slots, slot).dims().to_vec())).collect(),
@@ -111,7 +121,9 @@ impl Stage {
 
 impl Variant {
     fn is_valid_for(&self, slots: &Slots) -> bool {
-        let unchanged = |(slot, dims): &(usize, Vec<usize>)| slots[*slot].as_ref().is_some_and(|tensor| tensor.dims() == dims);
+        let unchanged = |(slot, dims): &(usize, Vec<usize>)| {
+            slots[*slot].as_ref().is_some_and(|tensor| tensor.dims() == dims)
+        };
         let arguments = || self.inputs.iter().map(|(slot, _)| at_hand(slots, *slot)).collect::<Vec<_>>();
         self.inputs.iter().all(unchanged) || self.executable.program().bind(&arguments()).is_ok()
     }

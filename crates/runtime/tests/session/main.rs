@@ -1,0 +1,4 @@
+//! The CPU backend through its public API.
+
+mod recorded;
+mod regions;

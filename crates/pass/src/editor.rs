@@ -30,6 +30,11 @@ impl<'a> Editor<'a> {
         self.function
     }
 
+    /// See [`Context::notice`](crate::Context::notice).
+    pub fn notice(&self, message: impl AsRef<str>) {
+        self.observers.each(&mut |observer| observer.notice(self.pass, message.as_ref()));
+    }
+
     /// Stages a change around `root` and applies it. `None` if `stage` skips the node or stages nothing.
     pub fn rewrite(
         &mut self,
@@ -53,9 +58,7 @@ impl<'a> Editor<'a> {
             }
             Ok(()) => {}
         }
-        for notice in &notices {
-            self.observers.each(&mut |observer| observer.notice(self.pass, notice));
-        }
+        notices.iter().for_each(|notice| self.notice(notice));
         if edit.is_empty() {
             return Ok(None);
         }

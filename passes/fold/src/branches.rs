@@ -3,7 +3,7 @@ use regraft_pass::prelude::*;
 /// Decides each `Switch` whose predicate is a constant, and removes the branch that is never taken.
 ///
 /// A graph is left as it is if that would remove an input or an output, or change which operand a `Merge`
-/// reports.
+/// reports. A notice then names the node.
 #[derive(Deserialize, Describe)]
 struct FoldBranches;
 
@@ -16,10 +16,9 @@ impl Pass for FoldBranches {
                 return Ok(());
             }
             let branches = Branches::of(editor.graph())?;
-            match branches.obstacle(editor.graph()) {
-                Some((id, reason)) => editor.rewrite(id, |_| skip(reason)).map(drop),
-                None => branches.fold(editor),
-            }
+            let Some((id, reason)) = branches.obstacle(editor.graph()) else { return branches.fold(editor) };
+            editor.notice(format!("no branch is folded, because of `{}`: {reason}", editor.graph()[id].name));
+            editor.rewrite(id, |_| skip(reason)).map(drop)
         })
     }
 }

@@ -116,14 +116,19 @@ impl<'a> Layer<'a> {
         scale: &[f64],
         round: impl Fn(f64) -> T,
     ) -> Option<Tensor> {
-        let mut weights = self.weights.values::<T>().ok()?.into_owned();
-        for (run, factor) in weights.chunks_mut(self.run).zip(scale.iter().cycle()) {
-            run.iter_mut().for_each(|weight| *weight = round((*weight).into() * factor));
+        let weights = self.weights.values::<T>().ok()?;
+        let mut scaled = Vec::with_capacity(weights.len());
+        let times = |(&weight, &factor): (&T, &f64)| round(weight.into() * factor);
+        if self.run == 1 {
+            weights.chunks(scale.len()).for_each(|row| scaled.extend(row.iter().zip(scale).map(times)));
+        } else {
+            for (run, factor) in weights.chunks(self.run).zip(scale) {
+                scaled.extend(run.iter().map(|weight| times((weight, factor))));
+            }
         }
-        weights
-            .iter()
-            .all(|&weight| weight.into().is_finite())
-            .then(|| Tensor::new(self.weights.dims(), weights))
+        // Without an early exit, the check is vectorised.
+        let is_finite = scaled.iter().fold(true, |all, &weight| all & weight.into().is_finite());
+        is_finite.then(|| Tensor::new(self.weights.dims(), scaled))
     }
 }
 

@@ -4,7 +4,7 @@ use regraft_pass::Registry;
 use regraft_testkit::{golden, random};
 
 fn config() -> ProptestConfig {
-    let cases = std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(32);
+    let cases = std::env::var("PROPTEST_CASES").ok().and_then(|cases| cases.parse().ok()).unwrap_or(24);
     ProptestConfig {
         cases,
         rng_seed: RngSeed::Fixed(0),

@@ -3,6 +3,7 @@
 mod bad_input;
 mod commands;
 mod interface;
+mod manual;
 
 use std::fs::{self, File};
 use std::path::PathBuf;

@@ -1,6 +1,7 @@
 //! Passes and pipelines by name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use regraft_ir::{Diagnostic, Result, did_you_mean};
@@ -12,6 +13,7 @@ use crate::{Context, Describe, Manual, Pass, Rewrite};
 pub type Options = toml::Table;
 
 type Build = dyn Fn(Options) -> Result<Box<dyn Pass>> + Send + Sync;
+type LoadPlugin = dyn Fn(&Path, &mut Registry) -> Result<()> + Send + Sync;
 
 /// A pass, for `inventory::submit!`.
 pub struct PassInfo {
@@ -76,6 +78,8 @@ impl PipelineInfo {
 pub struct Registry {
     passes: BTreeMap<String, (Manual, Arc<Build>)>,
     pipelines: BTreeMap<String, String>,
+    plugin_loader: Option<Arc<LoadPlugin>>,
+    plugins: BTreeSet<PathBuf>,
 }
 
 impl Registry {
@@ -107,6 +111,28 @@ impl Registry {
     pub fn add_pipeline(&mut self, name: &str, text: &str) -> Result<()> {
         self.require_free(name)?;
         self.pipelines.insert(name.into(), text.into());
+        Ok(())
+    }
+
+    /// Sets what [`Registry::load_plugin`] calls to add the passes of the plugin at a path.
+    pub fn set_plugin_loader(
+        &mut self,
+        load: impl Fn(&Path, &mut Registry) -> Result<()> + Send + Sync + 'static,
+    ) {
+        self.plugin_loader = Some(Arc::new(load));
+    }
+
+    /// Adds a plugin's passes, unless they have been added. A pipeline file's `plugins` come through here.
+    pub fn load_plugin(&mut self, path: &Path) -> Result<()> {
+        let load = self.plugin_loader.clone().ok_or_else(|| {
+            Diagnostic::new(409, format!("this program cannot load the plugin `{}`", path.display()))
+                .help("run the pipeline with `regraft opt`")
+        })?;
+        let identity = path.canonicalize().unwrap_or_else(|_| path.into());
+        if !self.plugins.contains(&identity) {
+            load(path, self)?;
+            self.plugins.insert(identity);
+        }
         Ok(())
     }
 

@@ -158,3 +158,15 @@ fn errors_say_where_and_what_next() {
     ];
     insta::assert_snapshot!(errors.map(|result| result.unwrap_err().to_string()).join("\n\n"));
 }
+
+#[test]
+fn a_file_loads_each_plugin_once_from_beside_itself_before_names_are_resolved() {
+    let mut registry = Registry::default();
+    registry.set_plugin_loader(|path, registry| {
+        assert_eq!(path, Path::new("config/bin/tool"));
+        registry.add_pass("added", Manual::default(), |_| Ok(Box::new(Closure(|_| Ok(())))))
+    });
+    let text = "version = 1\nsteps = ['added']\nplugins = ['bin/tool', 'bin/tool']";
+    Pipeline::from_toml(text, Path::new("config/mine.toml"), &registry).unwrap();
+    assert_eq!(file(text).unwrap_err().code(), 409);
+}

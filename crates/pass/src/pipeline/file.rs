@@ -47,7 +47,12 @@ impl Reader<'_, '_> {
             let message = format!("this regraft reads pipelines of version {VERSION} only");
             return Err(self.mistake(message, version.span()));
         }
-        self.allow_keys(&table, &["version", "target", "steps"])?;
+        self.allow_keys(&table, &["version", "target", "plugins", "steps"])?;
+        for plugin in self.optional::<Vec<Spanned<String>>>(&table, "plugins")?.unwrap_or_default() {
+            let path = self.path.with_file_name(plugin.get_ref());
+            let loaded = self.resolver.registry.to_mut().load_plugin(&path);
+            loaded.map_err(|error| error.at_span(self.text, plugin.span(), ""))?;
+        }
         let steps = table.get("steps").ok_or_else(|| {
             Diagnostic::new(407, "the pipeline has no `steps`")
                 .help("list its passes: `steps = [\"a\", \"b\"]`")

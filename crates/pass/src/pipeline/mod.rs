@@ -4,6 +4,7 @@ mod file;
 mod run;
 mod short;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -105,18 +106,19 @@ impl Pipeline {
 
 /// Turns names into steps.
 struct Resolver<'a> {
-    registry: &'a Registry,
+    /// With what the files that have been read add to it.
+    registry: Cow<'a, Registry>,
     /// The named pipelines that are being read, outermost first.
     open: Vec<String>,
 }
 
 impl<'a> Resolver<'a> {
     fn new(registry: &'a Registry) -> Self {
-        Resolver { registry, open: Vec::new() }
+        Resolver { registry: Cow::Borrowed(registry), open: Vec::new() }
     }
 
     fn resolve(&mut self, name: &str, options: Options, origin: Option<String>) -> Result<Pipeline> {
-        let Some(text) = self.registry.pipeline(name) else {
+        let Some(text) = self.registry.pipeline(name).map(String::from) else {
             let step = Step { name: name.into(), origin, pass: self.registry.build(name, options)?.into() };
             return Ok(Pipeline { stages: vec![Stage::Once(step)], target: None });
         };
@@ -128,7 +130,7 @@ impl<'a> Resolver<'a> {
             return Err(Diagnostic::new(405, format!("pipeline `{name}` includes itself")));
         }
         self.open.push(name.into());
-        let pipeline = file::parse(text, Path::new(&format!("{name}.toml")), self);
+        let pipeline = file::parse(&text, Path::new(&format!("{name}.toml")), self);
         self.open.pop();
         pipeline
     }

@@ -1,7 +1,9 @@
-//! Questions about single nodes that many passes ask.
+//! Questions that many passes ask.
 
 use regraft_ir::{Attr, Graph, Module, Node, NodeId, Role, Semantics};
 use regraft_ops::TensorFlow;
+
+use crate::Context;
 
 /// Whether a node's results follow from its operands' values and from nothing else, so that it can be
 /// computed earlier, or once for two. Calls, fed nodes and anything that touches a handle are not.
@@ -16,6 +18,15 @@ pub fn is_pure(graph: &Graph, id: NodeId) -> bool {
     !(is_input || node.results.is_empty() || node.is_control_flow())
         && types.all(|ty| !ty.is_ref && !ty.dtype.is_handle())
         && regraft_ops::effects(&Module::default(), node).is_pure()
+}
+
+/// Whether the module has an op that overwrites its operand's memory, and if so tells the user. A tensor that
+/// two nodes or two calls came to share might then change under one of them, so none may be made shared.
+pub fn updates_in_place(cx: &Context<'_>) -> bool {
+    let mut nodes = cx.module().graphs().flat_map(|(_, graph)| graph.nodes());
+    let Some((_, node)) = nodes.find(|(_, node)| node.op.starts_with("Inplace")) else { return false };
+    cx.notice(format!("nothing is folded or merged, because `{}` updates a tensor in place", node.name));
+    true
 }
 
 /// Whether running a node may matter apart from its results. Calls and unknown ops may.

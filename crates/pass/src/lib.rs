@@ -53,7 +53,7 @@ mod tests;
 
 pub use context::{Analysis, Context, Pass};
 pub use editor::Editor;
-pub use facts::{has_effect, is_pure, is_variable, state_name};
+pub use facts::{has_effect, is_pure, is_variable, state_name, updates_in_place};
 pub use manual::{Describe, Manual, OptionManual};
 pub use observe::{Observer, Site, Skip, Skips, Stats, Summary, Verifier};
 pub use patch::Patch;
@@ -72,9 +72,8 @@ pub mod prelude {
     pub use serde::Deserialize;
 
     pub use crate::{Analysis, AnyNode, Context, Declined, Describe, Editor, OrSkip, Outcome, Pass};
-    pub use crate::{
-        PassInfo, Patch, Rewrite, Root, Rule, has_effect, is_pure, is_variable, skip, state_name,
-    };
+    pub use crate::{PassInfo, Patch, Rewrite, Root, Rule, skip};
+    pub use crate::{has_effect, is_pure, is_variable, state_name, updates_in_place};
 
     /// Typed views of ops, such as [`ops::Mul`], with their signatures, effects and evaluation.
     pub mod ops {

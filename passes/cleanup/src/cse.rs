@@ -14,6 +14,9 @@ inventory::submit! { PassInfo::module::<Cse>("cse") }
 
 impl Pass for Cse {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        if updates_in_place(cx) {
+            return Ok(());
+        }
         cx.edit_all(|editor| {
             // Operands are merged before their users are compared, so one sweep finds everything.
             let mut earlier = FxHashMap::<u64, Vec<NodeId>>::default();

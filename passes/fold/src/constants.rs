@@ -11,7 +11,8 @@ use regraft_pass::prelude::*;
 #[derive(Deserialize, Describe)]
 #[serde(default, rename_all = "kebab-case")]
 struct FoldConstants {
-    /// By how many bytes a node's results may outgrow its operands. The default is 1024.
+    /// By how many bytes a node's results may outgrow its operands. The default is 1024. An operand with
+    /// more than four users counts only in part.
     max_growth: usize,
 }
 
@@ -26,10 +27,16 @@ inventory::submit! { PassInfo::module::<FoldConstants>("fold-constants") }
 /// The most that a repeated value may take once written out, since a runtime holds every constant in memory.
 const MAX_SPLAT_BYTES: usize = 64 << 20;
 
+/// An operand that has more users than this counts only in part, since each of them might keep a copy.
+const MAX_COPIES: usize = 4;
+
 const TOO_LARGE: &str = "its result is larger than its operands; raise `max-growth` to fold it";
 
 impl Pass for FoldConstants {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        if updates_in_place(cx) {
+            return Ok(());
+        }
         // Inference costs more than the rest of the pass, and helps only where a graph asks for shapes.
         if cx.module().graphs().any(|(_, graph)| graph.nodes().any(|(_, node)| measures(node))) {
             cx.rewrite(&[self, &KnownIntegers, &ReshapeWithWildcard])
@@ -51,13 +58,18 @@ impl Rewrite for FoldConstants {
         let operands: Vec<_> =
             node.operands.iter().filter_map(|&value| graph.constant(value).cloned()).collect();
         let distinct: FxHashMap<_, _> = node.operands.iter().zip(&operands).collect();
-        let allowed = distinct.values().map(|tensor| tensor.stored_bytes()).sum::<usize>();
-        let allowed = allowed.saturating_add(self.max_growth);
+        let share = |(value, tensor): (&Value, &Tensor)| {
+            tensor.stored_bytes() * MAX_COPIES / graph.uses(value.node).len().max(MAX_COPIES)
+        };
+        let allowed = distinct.into_iter().map(share).sum::<usize>().saturating_add(self.max_growth);
 
+        // Exact ops take linear time. A product of two splats could take hours, for a few bytes of file.
+        let splat_limit = if is_exact(node) { MAX_SPLAT_BYTES } else { MAX_SPLAT_BYTES >> 8 };
+        let operands_fit = operands.iter().all(|tensor| !tensor.is_splat() || tensor.len() <= splat_limit);
+        operands_fit.or_skip("an operand would be too large once written out")?;
         let may_repeat = operands.iter().all(|tensor| tensor.single().is_some() || is_shape(tensor));
-        let written_out = if may_repeat { allowed.max(MAX_SPLAT_BYTES) } else { allowed };
-        let operands_fit = operands.iter().all(|tensor| tensor.len() <= allowed.max(MAX_SPLAT_BYTES));
-        (operands_fit && expected_bytes(graph, node) <= written_out).or_skip(TOO_LARGE)?;
+        let written_out = if may_repeat { allowed.max(splat_limit) } else { allowed };
+        (expected_bytes(graph, node) <= written_out).or_skip(TOO_LARGE)?;
 
         let results = ops::evaluate(node, &operands)
             .or_else(|error| skip(format!("it cannot be evaluated: {}", error.message())))?;

@@ -29,6 +29,10 @@ pub struct Context<'a> {
     pub(crate) pass: &'a str,
     pub(crate) stats: Stats,
     pub(crate) observers: &'a dyn Observers,
+    /// How many rewrites each pass may make.
+    pub(crate) rewrite_limit: Option<usize>,
+    /// The module as it was when the pass went past its limit by a way that cannot refuse.
+    pub(crate) module_at_limit: Option<Module>,
     target: Option<&'a str>,
     has_fresh_types: bool,
     analyses: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
@@ -36,8 +40,18 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) fn new(module: Module, target: Option<&'a str>, observers: &'a dyn Observers) -> Self {
-        let (stats, analyses) = Default::default();
-        Context { module, pass: "", stats, observers, target, has_fresh_types: false, analyses }
+        let (stats, analyses, rewrite_limit, module_at_limit) = Default::default();
+        Context {
+            module,
+            pass: "",
+            stats,
+            observers,
+            rewrite_limit,
+            module_at_limit,
+            target,
+            has_fresh_types: false,
+            analyses,
+        }
     }
 
     /// The module as it is now.
@@ -47,9 +61,29 @@ impl<'a> Context<'a> {
 
     /// The module, to change its library, versions or interface. Calling this counts as a change.
     pub fn module_mut(&mut self) -> &mut Module {
-        self.stats.changes += 1;
+        if self.rewrites_left() == Some(0) {
+            self.module_at_limit.get_or_insert_with(|| self.module.clone());
+        } else {
+            self.stats.changes += 1;
+            self.stats.rewrites += 1;
+        }
         self.forget();
         &mut self.module
+    }
+
+    /// How many more rewrites this pass may make: see [`Pipeline::run_limited`](crate::Pipeline::run_limited).
+    /// Only a pass that has its work done elsewhere needs to ask.
+    pub fn rewrites_left(&self) -> Option<usize> {
+        self.rewrite_limit.map(|limit| limit.saturating_sub(self.stats.rewrites))
+    }
+
+    /// Takes the result of work that was done elsewhere, within [`Context::rewrites_left`], as this pass's own.
+    pub fn adopt(&mut self, module: Module, stats: &Stats) {
+        self.module = module;
+        self.stats.changes += stats.changes;
+        self.stats.rewrites += stats.rewrites;
+        self.stats.accuracy = self.stats.accuracy.max(stats.accuracy);
+        self.forget();
     }
 
     /// The runtime that the result is for, such as `tf-1.3`.
@@ -134,6 +168,7 @@ impl<'a> Context<'a> {
             pass: self.pass,
             target: self.target,
             observers: self.observers,
+            rewrite_limit: self.rewrite_limit,
             stats: &mut self.stats,
         });
         if self.stats.changes != changes {

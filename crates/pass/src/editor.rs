@@ -1,7 +1,10 @@
-use regraft_ir::{Change, Graph, Module, Name, NodeId, Result, Rewriter};
+use regraft_ir::{Change, Diagnostic, Graph, Module, Name, NodeId, Result, Rewriter};
 
 use crate::observe::Observers;
 use crate::{Declined, Outcome, Patch, Site, Stats};
+
+/// The code of the error that unwinds a pass at its limit. The pipeline catches it.
+pub(crate) const LIMIT_REACHED: u16 = 412;
 
 /// Edits one graph of a module, and tells the observers. [`Context::edit`](crate::Context::edit) lends it.
 pub struct Editor<'a> {
@@ -11,6 +14,7 @@ pub struct Editor<'a> {
     pub(crate) pass: &'a str,
     pub(crate) target: Option<&'a str>,
     pub(crate) observers: &'a dyn Observers,
+    pub(crate) rewrite_limit: Option<usize>,
     pub(crate) stats: &'a mut Stats,
 }
 
@@ -41,6 +45,7 @@ impl<'a> Editor<'a> {
         root: NodeId,
         stage: impl FnOnce(&mut Patch<'_>) -> Outcome,
     ) -> Result<Option<Change>> {
+        self.stop_at_limit()?;
         let mut patch = Patch::new(self.rewriter.patch(root), self.module, self.target);
         let outcome = stage(&mut patch);
         let (edit, notices) = patch.finish();
@@ -64,6 +69,7 @@ impl<'a> Editor<'a> {
         }
         let change = self.rewriter.apply(edit).map_err(|error| error.at_node(name.clone()))?;
         self.stats.changes += 1;
+        self.stats.rewrites += 1;
         self.stats.accuracy = self.stats.accuracy.max(change.accuracy);
         tracing::trace!(node = %name, added = change.added.len(), removed = change.removed.len(), "rewrote");
         self.observers.each(&mut |observer| observer.rewrote(site, self.rewriter.graph(), &change));
@@ -72,7 +78,20 @@ impl<'a> Editor<'a> {
 
     /// Removes every node for which `keep` is false. Refuses if anything that stays needs one of them.
     pub fn retain(&mut self, keep: impl FnMut(NodeId) -> bool) -> Result<()> {
-        self.stats.changes += self.rewriter.retain(keep)?;
+        self.stop_at_limit()?;
+        let removed = self.rewriter.retain(keep)?;
+        self.stats.changes += removed;
+        self.stats.rewrites += usize::from(removed > 0);
         Ok(())
+    }
+
+    /// Unwinding, unlike ignoring the edit, keeps a pass from building on a change that was never made.
+    fn stop_at_limit(&self) -> Result<()> {
+        match self.rewrite_limit {
+            Some(limit) if self.stats.rewrites >= limit => {
+                Err(Diagnostic::new(LIMIT_REACHED, format!("the pass may make only {limit} rewrites")))
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -68,6 +68,8 @@ pub struct Site<'a> {
 pub struct Stats {
     /// Rewrites, pruned nodes and edits of the module as a whole. With none, the module is as it was.
     pub changes: usize,
+    /// The changes as a rewrite limit counts them: nodes that are pruned together count as one.
+    pub rewrites: usize,
     /// By how many nodes the module grew, functions included.
     pub growth: isize,
     /// The least accurate of its rewrites.
@@ -91,6 +93,7 @@ impl Observer for Summary {
             None => self.passes.push((step.name().into(), *stats)),
             Some((_, total)) => {
                 total.changes += stats.changes;
+                total.rewrites += stats.rewrites;
                 total.growth += stats.growth;
                 total.accuracy = total.accuracy.max(stats.accuracy);
                 total.time += stats.time;
@@ -110,7 +113,7 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = self.passes.iter().map(|(name, _)| name.len()).fold("pass".len(), usize::max);
         write!(f, "{:width$} {:>8} {:>8} {:>10}", "pass", "changes", "nodes", "time")?;
-        for (name, Stats { changes, growth, accuracy, time }) in &self.passes {
+        for (name, Stats { changes, growth, accuracy, time, .. }) in &self.passes {
             let remark = match accuracy {
                 Accuracy::Exact => "",
                 Accuracy::Rounding => "  rounds differently",

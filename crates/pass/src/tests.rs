@@ -134,6 +134,30 @@ fn an_analysis_is_kept_until_the_module_changes() {
 }
 
 #[test]
+fn a_pass_stops_at_its_limit_of_rewrites() {
+    let mut registry = Registry::default();
+    let pass = |cx: &mut Context<'_>| {
+        cx.rewrite(&[&ToSquare::default()])?;
+        cx.module_mut().source = Some("second".into());
+        cx.module_mut().source = Some("third".into());
+        cx.rewrite(&[&ToMul])
+    };
+    registry.add_pass("closure", Manual::default(), move |_| Ok(Box::new(Closure(pass)))).unwrap();
+    let pipeline = Pipeline::parse("closure", &registry).unwrap();
+    let states = [0, 1, 2, 3, 4, 5].map(|limit| {
+        let mut summary = Summary::default();
+        let Module { main, source, .. } =
+            pipeline.run_limited(module(), Some(limit), &mut [&mut summary]).unwrap();
+        let (op, rewrites) = (&main[main.find("a").unwrap()].op, summary.passes[0].1.rewrites);
+        format!("{rewrites} {op} {}", source.unwrap_or_default().display())
+    });
+    assert_eq!(
+        states,
+        ["0 Mul ", "1 Square ", "2 Square second", "3 Square third", "4 Mul third", "4 Mul third"]
+    );
+}
+
+#[test]
 fn errors_say_where_and_what_next() {
     let run = |pipeline: Result<Pipeline>| pipeline?.run(module(), &mut []);
     let mut verifier = Verifier(|_: &Module| Err(Diagnostic::new(499, "broken")));

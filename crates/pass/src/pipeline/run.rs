@@ -4,17 +4,35 @@ use std::time::Instant;
 use regraft_ir::{Diagnostic, Module, Result};
 
 use super::{Pipeline, Stage, Step};
+use crate::editor::LIMIT_REACHED;
 use crate::{Context, Observer, Stats};
 
 impl Pipeline {
     /// Transforms a module whose interface is set. A failure gives nothing back, so no one can use half a result.
     pub fn run(&self, module: Module, observers: &mut [&mut dyn Observer]) -> Result<Module> {
+        self.run_limited(module, None, observers)
+    }
+
+    /// Like [`Pipeline::run`], but each pass stops after its first `limit` rewrites, as [`Stats::rewrites`] counts
+    /// them. That finds the one rewrite that is to blame. A pass that is stopped may leave its work half done.
+    pub fn run_limited(
+        &self,
+        module: Module,
+        limit: Option<usize>,
+        observers: &mut [&mut dyn Observer],
+    ) -> Result<Module> {
         let observers = RefCell::new(observers);
         let mut cx = Context::new(module, self.target(), &observers);
+        cx.rewrite_limit = limit;
         match self.stages.iter().try_for_each(|stage| stage.run(&mut cx).map(drop)) {
             Ok(()) => Ok(cx.module),
             Err(error) => Err(cx.module.source.iter().fold(error, Diagnostic::in_file)),
         }
+    }
+
+    /// A pipeline that runs just one of this one's steps, as this one would.
+    pub fn only(&self, step: &Step) -> Pipeline {
+        Pipeline { stages: vec![Stage::Once(step.clone())], ..self.clone() }
     }
 }
 
@@ -57,7 +75,11 @@ impl Step {
         cx.observers.try_each(&|observer| observer.before_pass(self, &cx.module))?;
         (cx.pass, cx.stats) = (&self.name, Stats::default());
         let (size_before, start) = (size(&cx.module), Instant::now());
-        if let Err(error) = tracing::info_span!("pass", name = self.name).in_scope(|| self.pass.run(cx)) {
+        let result = tracing::info_span!("pass", name = self.name).in_scope(|| self.pass.run(cx));
+        if let Some(module) = cx.module_at_limit.take() {
+            cx.adopt(module, &Stats::default());
+        }
+        if let Some(error) = result.err().filter(|error| error.code() != LIMIT_REACHED) {
             let error = error.note(format!("requested by pass {self}"));
             cx.observers.each(&mut |observer| observer.pass_failed(self, &error));
             return Err(error);

@@ -170,9 +170,9 @@ impl<'a> Scanner<'a> {
     pub(super) fn number(&mut self) -> Option<&'a str> {
         let rest = self.rest();
         let mut text = prefix(rest, |c| is_word_char(c) || matches!(c, '.' | '+' | '-'));
-        if rest.starts_with("nan(") {
-            text = &rest[..4 + prefix(&rest[4..], is_word_char).len()];
-            text = &rest[..text.len() + usize::from(rest[text.len()..].starts_with(')'))];
+        if let Some(bits) = rest.strip_prefix("nan(") {
+            let after = bits.trim_start_matches(is_word_char);
+            text = &rest[..rest.len() - after.strip_prefix(')').unwrap_or(after).len()];
         } else if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '.' | '+' | '-'))
             && !matches!(text, "true" | "false" | "nan" | "inf")
         {

@@ -40,6 +40,9 @@ pub(super) fn set_results(node: &mut Node, library: &Library, budget: &Budget) -
     for (result, (dtype, is_ref)) in node.results.iter_mut().zip(types) {
         (result.dtype, result.is_ref) = (dtype, is_ref);
     }
+    if let Some(value) = node.literal() {
+        node.results[0].shape = value.shape();
+    }
     Ok(true)
 }
 

@@ -65,6 +65,20 @@ fn run_keeps_the_spelling_of_outputs() {
 }
 
 #[test]
+fn run_uses_native_kernels_and_can_insist_on_them() {
+    let native = "run model.pb --feed in.npz -o out.npz --threads 2 --no-fallback";
+    let folder = Folder::with_model(MODEL);
+    folder.ok(native);
+    assert_eq!(folder.results(), logits("logits"));
+    let folder = Folder::with_model(
+        "graph(%pixels: f32[?, 2]) { %z = Cast(%pixels) {DstT = f64} %square = MatMul(%z, %z) }",
+    );
+    assert!(folder.refusal(native).contains("leave out `--no-fallback`"));
+    folder.ok(native.trim_end_matches("--no-fallback"));
+    assert_eq!(folder.results()[0].1, Tensor::new(&[2, 2], vec![7f64, 10., 15., 22.]));
+}
+
+#[test]
 fn run_converts_the_types_that_numpy_defaults_to() {
     let folder =
         Folder::with_model("graph(%x: f32[], %n: u8[]) { %m = Cast(%n) {DstT = f32} %y = Mul(%x, %m) }");

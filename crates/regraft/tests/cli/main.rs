@@ -77,6 +77,7 @@ impl Folder {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_regraft"));
         command.args(line.split_whitespace()).current_dir(self.0.path());
+        command.env("REGRAFT_CACHE_DIR", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 

@@ -4,6 +4,8 @@
 //! ([`evaluate`]), over symbolic sizes its shape rule ([`infer_types`]), and over a whole graph what a code
 //! generator compiles ([`lower`]).
 
+#[doc(hidden)]
+pub mod custom;
 mod effects;
 mod families;
 mod infer;
@@ -15,12 +17,14 @@ pub mod signature;
 mod spec;
 pub mod views;
 
+pub use custom::custom_ops;
 pub use effects::{Effects, effects};
 pub use infer::infer_types;
 #[doc(hidden)]
 pub use inventory;
 pub use lower::{LowerError, Lowered, evaluate, lower};
 pub use lowering::Lowering;
+pub use regraft_prim as prim;
 pub use run::{Delegate, Interpreter};
 pub use semantics::TensorFlow;
 pub use signature::{Signature, attr, signature};

@@ -71,7 +71,10 @@ pub fn lower(node: &Node, operands: &[Value], builder: &mut Builder) -> Lowered<
         let mut dtypes = dtypes.chain(node.results.iter().map(|ty| ty.dtype));
         match dtypes.find(|&dtype| !spec.any_type && (dtype.is_complex() || dtype.storage() != dtype)) {
             Some(dtype) => Err(LowerError::Unsupported(format!("it is not implemented for {dtype}"))),
-            None => lower.apply(&mut Lowering::over_values(node, operands, builder)),
+            None => {
+                let values = lower.apply(&mut Lowering::over_values(node, operands, builder))?;
+                require_declared_types(node, &values, builder).map(|()| values)
+            }
         }
     });
     lowered.map_err(|error| match error {
@@ -83,6 +86,22 @@ pub fn lower(node: &Node, operands: &[Value], builder: &mut Builder) -> Lowered<
         }
         other => other,
     })
+}
+
+/// The lowerings of TensorFlow's ops are held to recorded results, but a plugin's may give anything.
+fn require_declared_types(node: &Node, values: &[Value], builder: &Builder) -> Lowered<()> {
+    let declared =
+        crate::custom::definition(&node.op).map(|(signature, _)| signature.result_types(&node.attrs));
+    let Some(Ok(declared)) = declared else { return Ok(()) };
+    let declared: Vec<_> = declared.iter().map(|(dtype, _)| dtype.name()).collect();
+    let found: Vec<_> = values.iter().map(|&value| builder.dtype(value).name()).collect();
+    if found == declared {
+        return Ok(());
+    }
+    let (op, found, declared) = (&node.op, found.join(", "), declared.join(", "));
+    Err(LowerError::invalid(format!(
+        "the lowering of `{op}` gives ({found}), but its signature says ({declared})"
+    )))
 }
 
 /// Computes the results of a node that has a lowering.

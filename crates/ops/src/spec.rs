@@ -106,7 +106,7 @@ static SPECS: LazyLock<FxHashMap<&'static str, &'static OpSpec>> = LazyLock::new
 });
 
 pub(crate) fn spec(op: &str) -> Option<&'static OpSpec> {
-    SPECS.get(op).copied()
+    SPECS.get(op).copied().or_else(|| Some(&crate::custom::definition(op)?.1))
 }
 
 /// Whether an op has a lowering, so that it can be evaluated and compiled.

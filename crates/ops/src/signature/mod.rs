@@ -19,9 +19,9 @@ const MAX_LIST: usize = 1 << 20;
 /// TensorFlow 2.21, whose signatures say what a graph's nodes mean.
 pub static REGISTRY: Release = Release::new(include_str!("../../data/tf-2.21.txt"));
 
-/// The signature of an op, unless it is a custom op or a function's name.
+/// The signature of an op, unless it is a function's name or a custom op that this program does not define.
 pub fn signature(op: &str) -> Option<&'static Signature> {
-    REGISTRY.signature(op)
+    REGISTRY.signature(op).or_else(|| Some(&crate::custom::definition(op)?.0))
 }
 
 /// A node's attribute, or else its op's default for it.

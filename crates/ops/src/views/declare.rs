@@ -88,14 +88,14 @@ macro_rules! views {
 pub(super) use views;
 
 /// The operands that a view has yet to read.
-pub(super) struct Unread<'a> {
+pub struct Unread<'a> {
     operands: &'a [Value],
     list_length: usize,
 }
 
 impl<'a> Unread<'a> {
     /// `None` unless the node has the right number of operands for fields that are lists or single values.
-    pub(super) fn new(node: &'a Node, is_list: &[bool]) -> Option<Unread<'a>> {
+    pub fn new(node: &'a Node, is_list: &[bool]) -> Option<Unread<'a>> {
         let singles = is_list.iter().filter(|&&is_list| !is_list).count();
         let list_length = node.operands.len().checked_sub(singles)?;
         (list_length == 0 || singles < is_list.len())
@@ -110,7 +110,7 @@ impl<'a> Unread<'a> {
 }
 
 /// A view's field for one named input.
-pub(super) trait Operands {
+pub trait Operands {
     const IS_LIST: bool;
 
     fn read(unread: &mut Unread<'_>) -> Self;

@@ -15,7 +15,7 @@
 //! ```
 
 mod choices;
-mod declare;
+pub(crate) mod declare;
 #[cfg(test)]
 mod tests;
 

@@ -35,6 +35,10 @@ struct Excerpt {
     label: String,
 }
 
+crate::wire_struct!(Parts { code, message, file, position, function, node, excerpt, notes, helps });
+crate::wire_struct!(Excerpt { before, marked, after, label });
+crate::wire_struct!(Diagnostic(parts));
+
 /// How many characters are shown on each side of a mark, and within it.
 const EXCERPT_WIDTH: usize = 72;
 

@@ -19,6 +19,7 @@ pub mod text;
 mod toy;
 mod types;
 mod verify;
+pub mod wire;
 
 pub use attr::{Attr, Attrs, FromAttr, FunctionRef};
 pub use diagnostic::{Diagnostic, Result, printable};

@@ -2,6 +2,8 @@
 
 use std::ops::Index;
 
+mod wire;
+
 use regraft_tensor::Tensor;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;

@@ -134,8 +134,11 @@ AXES = {
     **dict.fromkeys(
         "Sum Mean Max Min Prod All Any ReverseV2 ArgMax ArgMin Cumsum Cumprod ConcatV2".split(), 1
     ),
-    **{"Split": 0, "SplitV": 2, "GatherV2": 2},
+    **{"Transpose": 1, "Split": 0, "SplitV": 2, "GatherV2": 2},
 }
+
+# The ops that slide a window over their first operand.
+WINDOWED = "Conv2D DepthwiseConv2dNative Conv3D MaxPool AvgPool MaxPool3D AvgPool3D".split()
 
 # Operands whose first has a given rank, for the ops whose kernels are written rank by rank.
 RANKS: Dict[str, Callable[[int], List[Any]]] = {

@@ -12,7 +12,7 @@ from typing import Any, Dict, FrozenSet, Iterator, List, NamedTuple, Optional, T
 
 import numpy as np
 import tensorflow
-from release_examples import AXES, LAYOUTS, RANKS, Example, example_of, grid
+from release_examples import AXES, LAYOUTS, RANKS, WINDOWED, Example, example_of, grid
 from tensorflow.core.framework import types_pb2
 from tensorflow.python.framework import op_def_registry, ops
 from tensorflow.python.ops import state_ops
@@ -181,10 +181,34 @@ def variations(op: Any, example: Example) -> Iterator[Tuple[str, Example]]:
         )
     if op.name == "Conv2D":
         yield "grouped", Example([grid(1, 4, 4, 4), grid(1, 1, 2, 4)], attrs)
+    if op.name == "GatherV2" and "batch_dims" in declared:
+        for count in range(1, 4):
+            whole = Example([grid(*[2] * 4), np.ones([2] * count), count], {"batch_dims": count})
+            yield f"batch_dims={count}&rank(indices)<{count + 1}", whole
     if op.name in ("Softmax", "LogSoftmax"):
         yield "rank(logits)<2", Example([grid(3)], attrs)
     if op.name.startswith("FusedBatchNorm") and "Grad" not in op.name:
         yield "is_training=true&nonempty(mean)", Example(operands, {"is_training": True})
+
+
+def wrong_results(op: Any, example: Example, plain: Types) -> Iterator[str]:
+    """Uses that run, and whose result can be told to be wrong without a second release."""
+    operands, attrs = example
+    if op.name in WINDOWED:
+        # A window of one element is never padded, so both paddings mean the same.
+        axes = len(attrs["strides"]) - 2
+        operands = [grid(1, *[6] * axes, 2), *operands[1:]]
+        same, valid = (
+            run_in_child(
+                op, Example(operands, {**attrs, "strides": [1, *[3] * axes, 1], "padding": padding}), plain
+            )
+            for padding in ("SAME", "VALID")
+        )
+        if same != valid:
+            yield f'{same.failure or "miscomputes"}:padding="SAME"&gaps'
+    if op.name.startswith("FusedBatchNorm") and "Grad" not in op.name:
+        if any(results[1:3] != operands[3:5] for results in run_in_child(op, example, plain).results):
+            yield "miscomputes:is_training=false&used(batch_mean)"
 
 
 def rank_limit(op: Any, plain: Types) -> Iterator[str]:
@@ -226,6 +250,7 @@ def find_limits(op: Any, kernels: List[Kernel]) -> List[str]:
         failure = run_in_child(op, variation, plain).failure
         if failure:
             limits.append(f"{failure}:{condition}")
+    limits += wrong_results(op, example, plain)
     if op.name in RANKS:
         limits += rank_limit(op, plain)
     return limits

@@ -33,8 +33,7 @@ def raw(op: str, fed: Dict[str, Any], **fixed: Any) -> Case:
     settings = [f"{name}={getattr(value, 'shape', value)}" for name, value in fixed.items()]
 
     def build(*values: Any) -> Any:
-        results = getattr(ops, op)(**dict(zip(fed, values)), **fixed)
-        return results[0] if op.startswith("FusedBatchNorm") and not fixed["is_training"] else results
+        return getattr(ops, op)(**dict(zip(fed, values)), **fixed)
 
     return Case(" ".join([op, *shapes, *settings]), build, [np.asarray(value) for value in fed.values()])
 
@@ -56,6 +55,7 @@ def index_types() -> Iterator[Case]:
         yield raw(op, {data: x}, **{index: longs(value)})
         yield raw(op, {data: x, index: longs(value)})
     yield raw("Fill", {"dims": longs([2, 3]), "value": floats()})
+    yield raw("Transpose", {"x": x}, perm=[-1, 0])
     yield raw("InvertPermutation", {"x": longs([1, 2, 0])})
     yield raw("BroadcastArgs", {"s0": longs([2, 1]), "s1": longs([3])})
     yield raw("Unique", {"x": longs([5, 1 << 40, 5])}, out_idx=tf.int64)
@@ -86,7 +86,8 @@ def arithmetic() -> Iterator[Case]:
         case = raw(
             "FusedBatchNormV3", {"x": floats(*shape)}, data_format=layout, is_training=training, **weights
         )
-        yield case._replace(build=lambda x, build=case.build: tf.nest.flatten(build(x))[:3])
+        for count in (1, 3):
+            yield case._replace(build=lambda x, build=case.build, count=count: build(x)[:count])
     yield Case("IdentityN", lambda a, b: ops.IdentityN(input=[a, b]), [floats(2), longs([3])])
     yield raw("EnsureShape", {"input": floats(2, 3)}, shape=[None, 3])
     yield raw("Cast", {"x": floats(2, 3)}, DstT=tf.int32, Truncate=True)
@@ -139,6 +140,10 @@ def images() -> Iterator[Case]:
         steps = {"strides": [1, *strides, 1], "dilations": [1, *rates, 1]}
         yield raw("Conv2D", image, filter=floats(3, 2, depth, 6), **steps, **padding)
     yield raw("DepthwiseConv2dNative", image, filter=floats(3, 2, 4, 2), strides=[1, 2, 2, 1], **explicit)
+    for op, window in itertools.product(("Conv2D", "DepthwiseConv2dNative"), ((1, 1), (1, 3), (2, 2))):
+        yield raw(op, image, filter=floats(*window, 4, 2), strides=[1, 4, 4, 1], padding="SAME")
+    for op, operand in (("MaxPool", "input"), ("AvgPool", "value")):
+        yield raw(op, {operand: image["input"]}, ksize=[1, 1, 2, 1], strides=[1, 3, 4, 1], padding="SAME")
     yield raw("BiasAdd", {"value": floats(2, 3, 4, 5)}, bias=floats(3), data_format="NCHW")
     for op, size in itertools.product(
         ("ResizeBilinear", "ResizeNearestNeighbor"), ([20, 3], [9, 8], [1, 13])
@@ -156,5 +161,27 @@ def images() -> Iterator[Case]:
         yield raw("GatherV2", operands, axis=axis, batch_dims=batch_dims)
 
 
+def in_control_flow() -> Iterator[Case]:
+    """The constants that rules add must land in the right branch and frame."""
+
+    def step(x: Any) -> Any:
+        rows = tf.reshape(tf.nn.leaky_relu(x) + 1.0, tf.shape(x, out_type=tf.int64))
+        return tf.where(rows > 1.0, rows, 0.5)
+
+    tf.compat.v1.disable_control_flow_v2()
+    for flag in (False, True):
+        yield Case(
+            "cond", lambda x, on: tf.compat.v1.cond(on, lambda: step(x), lambda: -x), [floats(2, 3), flag]
+        )
+
+    def loop(x: Any) -> Any:
+        shapes = [tf.TensorShape([]), tf.TensorShape(None)]
+        return tf.compat.v1.while_loop(
+            lambda i, _: i < 3, lambda i, y: (i + 1, step(y) + step(x)), [0, x], shapes
+        )
+
+    yield Case("while", loop, [floats(2, 3)])
+
+
 def all_cases() -> List[Case]:
-    return [*index_types(), *arithmetic(), *broadcasting(), *images()]
+    return [*index_types(), *arithmetic(), *broadcasting(), *images(), *in_control_flow()]

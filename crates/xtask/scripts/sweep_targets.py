@@ -2,8 +2,8 @@
 
 Usage, under TensorFlow 2: sweep_targets.py REGRAFT TARGET OLD_PYTHON. Each graph is tried with fixed sizes,
 with only ranks, and with unknown shapes. It must give TensorFlow 2's values or be refused; one that runs on
-the old release as it is must not be refused. Only a grouped convolution that the shapes hide may fail there,
-and only after a notice.
+the old release as it is must not be refused. Where unknown shapes hide a limit, a result may fail there with
+an error, but only after a notice.
 """
 
 import os
@@ -87,7 +87,7 @@ def verdict(done: Any, fault: Optional[str]) -> str:
         return "refused" if fault else "FAULT: refused, though it runs as it is"
     if done.returncode:
         return f"FAULT: {message}"
-    if fault and "same depth" in fault and "grouped convolution" in message:
+    if fault and not fault.endswith("differs") and "the shapes do not show" in message:
         return "fails after a notice"
     return f"FAULT: {fault}" if fault else "same"
 

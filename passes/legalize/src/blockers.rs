@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use regraft_pass::prelude::ops::Signature;
 use regraft_pass::prelude::ops::signature::{AttrKind, Condition, Failure, Limit, TypeSet};
-use regraft_pass::prelude::ops::{Conv2D, DataFormat, Signature};
 use regraft_pass::prelude::*;
 
 use crate::Target;
+use crate::limits::{Usage, describe};
 
 /// One reason why a module does not run on a target.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,7 +111,7 @@ impl Judge {
                     node: Some((id, node.name.clone())),
                     cause,
                 };
-                self.causes(graph, node).into_iter().map(blocker)
+                self.causes(graph, id).into_iter().map(blocker)
             })
         });
         let of_file = Blocker { function: None, node: None, cause: Cause::Versions };
@@ -118,7 +119,8 @@ impl Judge {
     }
 
     /// What the target has against a node. Nothing, for a legal one.
-    pub(crate) fn causes(self, graph: &Graph, node: &Node) -> Vec<Cause> {
+    pub(crate) fn causes(self, graph: &Graph, id: NodeId) -> Vec<Cause> {
+        let node = &graph[id];
         let (release, op) = (self.target.release(), || node.op.clone());
         let mut causes = Vec::new();
         let mut dtypes = node.results.iter().map(|ty| ty.dtype);
@@ -153,51 +155,23 @@ impl Judge {
         if has_valid_types && !has_kernel(theirs, &node.attrs) {
             causes.push(Cause::NoKernel(op(), kernel_types(theirs, &node.attrs)));
         }
-        let holds = |condition| self.holds(condition, theirs, graph, node);
-        let met = theirs.limits.iter().filter(|limit| self.is_thorough && limit.conditions.iter().all(holds));
+        let met = theirs
+            .limits
+            .iter()
+            .filter(|limit| self.is_thorough && self.usage(graph, id, theirs).meets(limit));
         causes.extend(met.map(|limit| Cause::Fails(op(), limit)));
         causes
     }
 
-    /// Whether a node may be a grouped convolution that the target rejects, though its shapes do not tell.
-    pub(crate) fn doubts(self, graph: &Graph, node: &Node) -> bool {
-        let is_limited =
-            |theirs: &Signature| theirs.limits.iter().any(|limit| limit.conditions == [Condition::Grouped]);
-        Conv2D::from_node(node).is_some_and(|conv| groups(graph, &conv).is_none())
-            && self.is_from_newer_release()
-            && self.target.release().signature(&node.op).is_some_and(is_limited)
+    /// A limit that a legal node may meet all the same, since its shapes are not known.
+    pub(crate) fn doubt(self, graph: &Graph, id: NodeId) -> Option<Cause> {
+        let signature = self.target.release().signature(&graph[id].op)?;
+        let limit = signature.limits.iter().find(|limit| self.usage(graph, id, signature).may_meet(limit))?;
+        Some(Cause::Fails(graph[id].op.clone(), limit))
     }
 
-    fn is_from_newer_release(self) -> bool {
-        self.producer > self.target.release().graph_version()
-    }
-
-    fn holds(self, condition: &Condition, theirs: &Signature, graph: &Graph, node: &Node) -> bool {
-        let operand = |name| {
-            let is_named =
-                |&at: &usize| theirs.operand_at(&node.attrs, at).is_some_and(|(arg, _)| arg.name == name);
-            (0..node.operands.len()).find(is_named).map(|at| node.operands[at])
-        };
-        let rank = |name| graph.ty(operand(name)?).shape.rank();
-        match *condition {
-            Condition::AttrIn(name, ref values) => {
-                theirs.value(&node.attrs, name).is_some_and(|value| values.contains(value))
-            }
-            Condition::RankAbove(name, most) => match rank(name) {
-                Some(rank) => rank > most,
-                // Newer releases' users go beyond matrices every day, and seldom beyond the higher limits.
-                None => most <= 2 && self.is_from_newer_release(),
-            },
-            Condition::RankBelow(name, least) => rank(name).is_some_and(|rank| rank < least),
-            Condition::NonEmpty(name) => {
-                match operand(name).and_then(|value| graph.ty(value).shape.to_known()) {
-                    Some(dims) => !dims.contains(&0),
-                    None => self.is_from_newer_release(),
-                }
-            }
-            Condition::Negative(name) => operand(name).is_some_and(|value| has_negative(graph, value)),
-            Condition::Grouped => Conv2D::from_node(node).and_then(|conv| groups(graph, &conv)) > Some(1),
-        }
+    fn usage<'a>(self, graph: &'a Graph, id: NodeId, signature: &'a Signature) -> Usage<'a> {
+        Usage { graph, id, signature, is_newer: self.producer > self.target.release().graph_version() }
     }
 }
 
@@ -223,18 +197,6 @@ pub(crate) fn takes_types(target: Target, op: &str, attrs: &Attrs) -> bool {
     is_allowed && !fails && has_kernel(theirs, attrs)
 }
 
-/// How many groups a convolution's channels fall into, if the shapes tell.
-pub(crate) fn groups(graph: &Graph, conv: &Conv2D) -> Option<i64> {
-    let size = |value, axis| graph.ty(value).shape.size(axis)?.known();
-    let channels = size(conv.input, if conv.data_format == DataFormat::Nhwc { 3 } else { 1 })?;
-    channels.checked_div(size(conv.filter, 2)?)
-}
-
-fn has_negative(graph: &Graph, value: Value) -> bool {
-    let mut known = graph.ty(value).elements.iter().flat_map(|elements| elements.iter().flatten());
-    known.any(|element| element.upper_bound().is_some_and(|bound| bound < 0))
-}
-
 fn has_kernel(theirs: &Signature, attrs: &Attrs) -> bool {
     let is_within = |set: &TypeSet| {
         // A type that a function leaves to its caller cannot be judged here.
@@ -255,26 +217,14 @@ fn kernel_types(theirs: &Signature, attrs: &Attrs) -> String {
     stated.collect::<Vec<_>>().join(", ")
 }
 
-fn show(value: &Attr) -> String {
+pub(crate) fn show(value: &Attr) -> String {
     match value {
         Attr::Type(dtype) => dtype.to_string(),
+        Attr::Int(number) => number.to_string(),
         Attr::Bool(flag) => flag.to_string(),
         Attr::String(text) => format!("\"{}\"", text.escape_ascii()),
         Attr::List(items) => format!("[{}]", items.iter().map(show).collect::<Vec<_>>().join(", ")),
         _ => "?".into(),
-    }
-}
-
-fn describe(condition: &Condition) -> String {
-    match condition {
-        Condition::AttrIn(name, values) => {
-            format!("{name} = {}", values.iter().map(show).collect::<Vec<_>>().join(" or "))
-        }
-        Condition::RankAbove(name, most) => format!("more than {most} axes in `{name}`"),
-        Condition::RankBelow(name, least) => format!("fewer than {least} axes in `{name}`"),
-        Condition::NonEmpty(name) => format!("elements in `{name}`"),
-        Condition::Negative(name) => format!("a negative `{name}`"),
-        Condition::Grouped => "groups of channels".into(),
     }
 }
 

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use regraft_pass::prelude::*;
 
 use crate::blockers::Judge;
@@ -26,16 +28,16 @@ impl Pass for CheckTarget {
         cx.infer_types()?;
         let judge = Judge::new(cx.module(), chosen_target(self.target, cx)?);
         refuse_blockers(cx, judge)?;
-        let doubtful: Vec<_> = (cx.module().graphs())
-            .flat_map(|(_, graph)| graph.nodes().filter(move |(_, node)| judge.doubts(graph, node)))
-            .map(|(_, node)| format!("`{}`", node.name))
-            .collect();
-        if !doubtful.is_empty() {
-            cx.notice(format!(
-                "{} fails on a grouped convolution, and the shapes do not show whether there is one at {}",
-                judge.target,
-                listed(&doubtful),
-            ));
+        let mut doubts = BTreeMap::<String, Vec<String>>::new();
+        for (_, graph) in cx.module().graphs() {
+            for (cause, node) in graph.nodes().filter_map(|(id, node)| Some((judge.doubt(graph, id)?, node)))
+            {
+                doubts.entry(cause.to_string()).or_default().push(format!("`{}`", node.name));
+            }
+        }
+        for (cause, nodes) in doubts {
+            let (target, nodes) = (judge.target, listed(&nodes));
+            cx.notice(format!("on {target} {cause}, and the shapes do not show whether that hits {nodes}"));
         }
         Ok(())
     }

@@ -45,7 +45,7 @@ impl Rewrite for OlderOps {
     type Root = AnyNode;
 
     fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
-        let causes = self.0.causes(patch.graph(), patch.root_node());
+        let causes = self.0.causes(patch.graph(), patch.root());
         rules::step(&mut Site { patch, causes: &causes }).unwrap_or(Ok(()))
     }
 }

@@ -5,7 +5,7 @@ use regraft_pass::prelude::ops::signature::{AttrDef, AttrKind, Signature};
 use regraft_pass::prelude::*;
 
 use crate::blockers::takes_types;
-use crate::{Target, chosen_target, rewrite_reachable};
+use crate::{Target, chosen_target, has_named_later_result, rewrite_reachable};
 
 /// Narrows `i64` shapes, axes and indices to `i32` where the target has no kernel for them.
 ///
@@ -90,11 +90,7 @@ impl Rewrite for IndexTypes {
                 patch.build(ops::Cast::new(id.result(port), ty.dtype))
             });
         }
-        let interface = patch.graph().interface();
-        let is_named = |port: &ir::Port| port.value.node == patch.root() && port.value.port > 0;
-        if values.iter().any(|value| value.node != id)
-            && interface.inputs.iter().chain(&interface.outputs).any(is_named)
-        {
+        if values.iter().any(|value| value.node != id) && has_named_later_result(patch) {
             return skip("callers name one of its later results, which a cast could not keep");
         }
         patch.replace(values);

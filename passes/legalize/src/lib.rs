@@ -7,6 +7,7 @@ mod check_target;
 mod hold_target;
 mod legalize_ops;
 mod legalize_types;
+mod limits;
 mod rules;
 mod target;
 
@@ -32,6 +33,14 @@ fn chosen_target(option: Option<Target>, cx: &Context<'_>) -> Result<Target> {
         (None, None) => Err(Diagnostic::new(200, "there is no target to legalize for")
             .help("pass `--target tf-1.3`, or set the pass's `target` option")),
     }
+}
+
+/// Whether callers name a later result of the root, which values from several new nodes could not keep:
+/// only `IdentityN` could carry the name, and it is too new.
+fn has_named_later_result(patch: &Patch<'_>) -> bool {
+    let interface = patch.graph().interface();
+    let mut values = interface.inputs.iter().chain(&interface.outputs).map(|port| port.value);
+    values.any(|value| value.node == patch.root() && value.port > 0)
 }
 
 /// Applies a rule until it settles, in the main graph and the functions that it can reach.

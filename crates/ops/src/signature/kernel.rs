@@ -47,4 +47,8 @@ pub enum Condition {
     Negative(&'static str),
     /// A convolution's input has more channels than its filter reads.
     Grouped,
+    /// A window's last position leaves two or more elements of an axis unread.
+    Gaps,
+    /// The output of this name, or a later one, is in use.
+    Used(&'static str),
 }

@@ -174,7 +174,13 @@ fn condition(term: Text, attrs: &[AttrDef]) -> Option<Condition> {
         Some(Condition::NonEmpty(rest.strip_suffix(')')?))
     } else if let Some(rest) = term.strip_prefix("negative(") {
         Some(Condition::Negative(rest.strip_suffix(')')?))
+    } else if let Some(rest) = term.strip_prefix("used(") {
+        Some(Condition::Used(rest.strip_suffix(')')?))
     } else {
-        (term == "grouped").then_some(Condition::Grouped)
+        match term {
+            "grouped" => Some(Condition::Grouped),
+            "gaps" => Some(Condition::Gaps),
+            _ => None,
+        }
     }
 }

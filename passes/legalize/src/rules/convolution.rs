@@ -5,7 +5,7 @@ use regraft_pass::prelude::*;
 
 use super::Site;
 use super::site::Int;
-use crate::blockers::groups;
+use crate::limits::groups;
 
 /// The most groups that are written out as convolutions of their own.
 const MAX_GROUPS: i64 = 1 << 12;
@@ -55,6 +55,29 @@ pub(super) fn explicit_padding(site: &mut Site<'_, '_>) -> Outcome {
     Ok(())
 }
 
+/// Old kernels take `SAME` to mean a negative padding, and start inside the image, when strides leave gaps.
+pub(super) fn spelt_out_padding(site: &mut Site<'_, '_>) -> Outcome {
+    let old = site.root_node();
+    let strides =
+        ops::attr(old, "strides").and_then(Attr::to::<Vec<i64>>).and_then(|strides| small(&strides));
+    let (&[input, filter], Some(&[1, down, across, 1])) = (&old.operands[..], strides.as_deref()) else {
+        return skip("the node is malformed");
+    };
+    let (sizes, windows) = (site.dims(input, 1..3), site.dims(filter, 0..2));
+    let mut amounts = [Int::Known(0); 8];
+    for (axis, stride) in [down, across].into_iter().enumerate() {
+        let total = same_padding(site, sizes[axis], windows[axis], Int::Known(1), Int::Known(stride));
+        amounts[2 + 2 * axis..][..2].copy_from_slice(&halves(site, total));
+    }
+    let mut conv = site.copy().with_attr("padding", Padding::Valid);
+    if amounts != [Int::Known(0); 8] {
+        let paddings = site.tensor(&[4, 2], &amounts);
+        conv.operands[0] = site.build(ops::Pad { input, paddings });
+    }
+    site.replace_with_node(conv);
+    Ok(())
+}
+
 /// Moves each phase of the dilation into the batch, where it is an ordinary convolution.
 /// Zeros in the filter would be simpler, but multiply the work and spread infinities as NaN.
 pub(super) fn dilated(site: &mut Site<'_, '_>) -> Outcome {
@@ -78,10 +101,9 @@ pub(super) fn dilated(site: &mut Site<'_, '_>) -> Outcome {
             Padding::Valid => Int::Known(0),
             Padding::Explicit => return explicit_padding(site),
         };
-        let before = site.arithmetic(ops::FloorDiv::new, i32::checked_div_euclid, total, Int::Known(2));
+        let [before, after] = halves(site, total);
         let padded = site.arithmetic(ops::Add::new, i32::checked_add, size, total);
         let extra = up_to_multiple(site, padded, rate);
-        let after = site.arithmetic(ops::Sub::new, i32::checked_sub, total, before);
         paddings.extend([before, site.arithmetic(ops::Add::new, i32::checked_add, after, extra)]);
         crops.extend([Int::Known(0), extra]);
     }
@@ -120,6 +142,12 @@ fn same_padding(site: &mut Site<'_, '_>, size: Int, window: Int, rate: Int, stri
     let needed = site.arithmetic(ops::Add::new, i32::checked_add, reach, short);
     let total = site.arithmetic(ops::Sub::new, i32::checked_sub, needed, unused);
     site.arithmetic(ops::Maximum::new, |a, b| Some(a.max(b)), total, Int::Known(0))
+}
+
+/// Before and after, where an odd element goes after.
+fn halves(site: &mut Site<'_, '_>, total: Int) -> [Int; 2] {
+    let before = site.arithmetic(ops::FloorDiv::new, i32::checked_div_euclid, total, Int::Known(2));
+    [before, site.arithmetic(ops::Sub::new, i32::checked_sub, total, before)]
 }
 
 /// What `size` lacks of a multiple of `step`.

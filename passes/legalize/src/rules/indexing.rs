@@ -45,6 +45,17 @@ pub(super) fn batched_gather(site: &mut Site<'_, '_>) -> Outcome {
     Ok(())
 }
 
+/// Counts a transpose's axes from the front.
+pub(super) fn positive_permutation(site: &mut Site<'_, '_>) -> Outcome {
+    let ops::Transpose { x, perm } = site.view()?;
+    let axes = site.known_ints(perm).or_skip("its permutation is not constant")?;
+    let from_front =
+        |&axis: &i64| usize::try_from(if axis < 0 { axis + axes.len() as i64 } else { axis }).ok();
+    let axes: Vec<_> = axes.iter().map(from_front).collect::<Option<_>>().or_skip("the node is malformed")?;
+    let result = site.transpose(x, &axes);
+    site.replace_with_value(result)
+}
+
 /// Leaves out the boxes that score too low beforehand, and translates the chosen ones' numbers back.
 pub(super) fn non_max_suppression_v3(site: &mut Site<'_, '_>) -> Outcome {
     let ops::NonMaxSuppressionV3 { boxes, scores, max_output_size, iou_threshold, score_threshold } =

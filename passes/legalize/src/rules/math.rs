@@ -5,6 +5,7 @@ use regraft_pass::prelude::*;
 
 use super::Site;
 use super::site::Int;
+use crate::has_named_later_result;
 
 /// A selection, since `max(x, alpha * x)` is wrong for a slope above 1.
 pub(super) fn leaky_relu(site: &mut Site<'_, '_>) -> Outcome {
@@ -87,25 +88,37 @@ pub(super) fn forget_running_statistics(site: &mut Site<'_, '_>) -> Outcome {
     Ok(())
 }
 
+/// In inference, a batch norm's statistics are the ones that it is given. Old kernels leave them unwritten.
+pub(super) fn pass_statistics_on(site: &mut Site<'_, '_>) -> Outcome {
+    let &[_, _, _, mean, variance] = &site.root_node().operands[..] else {
+        return skip("the node is malformed");
+    };
+    if site.uses_results_from(3) || has_named_later_result(site) {
+        return skip("its later results are named by callers, or are private to the gradient");
+    }
+    let norm = site.copy();
+    let y = site.add(norm).result(0);
+    site.replace([y, mean, variance]);
+    Ok(())
+}
+
 /// Goes back to the first `FusedBatchNorm` where that computes the same, and otherwise to arithmetic.
 pub(super) fn batch_norm(site: &mut Site<'_, '_>) -> Outcome {
     let first = Node { op: "FusedBatchNorm".into(), ..site.copy() };
     let norm = ops::FusedBatchNorm::from_node(&first).or_skip("the node is malformed")?;
-    // In inference, old releases leave the statistics unwritten. The rest is private to the gradient.
-    let meaningful = if norm.is_training { 3 } else { 1 };
-    if site.uses_results_from(meaningful) {
-        return skip("a result that differs between releases is in use");
+    if site.uses_results_from(3) {
+        return skip("a result that is private to its gradient is in use");
     }
     let dtype = site.ty(norm.x).dtype;
     let x = site.cast(norm.x, site.ty(norm.scale).dtype);
     if matches!(norm.data_format, DataFormat::Nhwc | DataFormat::Nchw) {
         let id = site.add(ops::FusedBatchNorm { x, ..norm }.into_node());
         let y = site.cast(id.result(0), dtype);
-        site.replace([y].into_iter().chain((1..meaningful).map(|port| id.result(port))));
+        site.replace([y, id.result(1), id.result(2)]);
         site.declare(Accuracy::Rounding);
         return Ok(());
     }
-    if norm.is_training || norm.data_format != DataFormat::Ndhwc {
+    if norm.is_training || norm.data_format != DataFormat::Ndhwc || site.uses_results_from(1) {
         return skip("on volumes, only inference with the channels last has an older form");
     }
     let epsilon = site.number(norm.epsilon.into(), norm.variance)?;

@@ -36,6 +36,12 @@ fn rule_for(cause: &Cause) -> Option<Rule> {
                 Some(math::softmax_of_rows)
             }
             (_, [_, Condition::NonEmpty("mean")]) => Some(math::forget_running_statistics),
+            (_, [_, Condition::Used("batch_mean")]) => Some(math::pass_statistics_on),
+            ("Conv2D" | "DepthwiseConv2dNative", [_, Condition::Gaps]) => {
+                Some(convolution::spelt_out_padding)
+            }
+            ("GatherV2", [_, Condition::RankBelow(..)]) => Some(indexing::batched_gather),
+            ("Transpose", [Condition::Negative(_)]) => Some(indexing::positive_permutation),
             ("Conv2D", [Condition::Grouped]) => Some(convolution::grouped),
             _ => None,
         },
@@ -71,6 +77,7 @@ fn for_attr(op: &str, attr: &str) -> Option<Rule> {
             convolution::explicit_padding
         }
         ("Conv2D", "dilations") => convolution::dilated,
+        ("FusedBatchNormV2" | "FusedBatchNormV3", "data_format") => math::batch_norm,
         ("GatherV2", "batch_dims") => indexing::batched_gather,
         ("ResizeBilinear" | "ResizeNearestNeighbor", "half_pixel_centers") => indexing::half_pixel_resize,
         (

@@ -3,6 +3,7 @@
 use regraft_pass::prelude::*;
 
 use super::Site;
+use crate::has_named_later_result;
 
 /// Pairs with the same operands, attributes and meaning.
 const SAME_AS: &[(&str, &str)] = &[
@@ -28,6 +29,8 @@ pub(super) fn has_other_name(op: &str) -> bool {
 pub(super) fn rename(site: &mut Site<'_, '_>) -> Outcome {
     let (old, root) = (site.root_node(), site.root());
     let &(_, other) = SAME_AS.iter().find(|&&(name, _)| name == old.op).or_skip("it has no other name")?;
+    let takes_it = ops::signature(other).is_some_and(|signature| signature.check_attrs(&old.attrs).is_ok());
+    takes_it.or_skip(format!("`{other}` does not take its type"))?;
     site.node_mut(root).op = other.into();
     Ok(())
 }
@@ -43,13 +46,8 @@ pub(super) fn pass_through(site: &mut Site<'_, '_>) -> Outcome {
 
 pub(super) fn identity_n(site: &mut Site<'_, '_>) -> Outcome {
     let ops::IdentityN { input } = site.view()?;
-    let (root, interface) = (site.root(), site.graph().interface());
-    if interface
-        .inputs
-        .iter()
-        .chain(&interface.outputs)
-        .any(|port| port.value.node == root && port.value.port > 0)
-    {
+    let root = site.root();
+    if has_named_later_result(site) {
         return skip("callers name one of its later results, and no older op could carry that name");
     }
     // Whatever waits for the node waits for every operand, and one dead operand makes every result dead.

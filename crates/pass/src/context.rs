@@ -8,6 +8,7 @@ use regraft_ir::{Diagnostic, Graph, Module, Name, Result, Rewriter};
 use regraft_ops::TensorFlow;
 use rustc_hash::FxHashMap;
 
+use crate::editor::LIMIT_REACHED;
 use crate::observe::Observers;
 use crate::{Editor, Rule, Stats};
 
@@ -52,6 +53,15 @@ impl<'a> Context<'a> {
             has_fresh_types: false,
             analyses,
         }
+    }
+
+    /// Runs a pass to its end, or to the limit of rewrites.
+    pub(crate) fn run_within_limit(&mut self, pass: &dyn Pass) -> Result<()> {
+        let result = pass.run(self);
+        if let Some(module) = self.module_at_limit.take() {
+            self.adopt(module, &Stats::default());
+        }
+        result.or_else(|error| if error.code() == LIMIT_REACHED { Ok(()) } else { Err(error) })
     }
 
     /// The module as it is now.

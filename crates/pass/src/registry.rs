@@ -85,6 +85,7 @@ pub struct Registry {
 impl Registry {
     /// All that the program's crates submit. The linker drops a crate unless something names it: `use name as _;`.
     pub fn linked() -> Result<Registry> {
+        regraft_ops::custom_ops()?;
         let mut registry = Registry::default();
         for info in inventory::iter::<PassInfo> {
             registry.add_pass(info.name, (info.manual)(), info.build)?;

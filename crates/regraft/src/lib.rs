@@ -25,6 +25,7 @@ mod code;
 mod interface;
 mod load;
 mod optimize;
+mod plugin;
 mod run;
 
 // The linker drops a crate that nothing names. This one names the crates of the passes that it lists.
@@ -33,6 +34,7 @@ use regraft_pipelines as _;
 pub use cli::main;
 pub use load::{LoadOptions, load};
 pub use optimize::{Optimizer, Recipe, optimize};
+pub use plugin::{PLUGIN_TIMEOUT, with_plugins};
 pub use regraft_formats::write as save;
 pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
 pub use regraft_pass::{self as pass, prelude};

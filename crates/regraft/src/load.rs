@@ -21,6 +21,7 @@ pub struct LoadOptions {
 
 /// Reads a model in any form, and settles what its callers feed and fetch.
 pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Module> {
+    regraft_ops::custom_ops()?;
     let mut module = regraft_formats::read(&path, &ReadOptions { checkpoint: options.checkpoint.clone() })?;
     interface::settle(&mut module.main, options).map_err(|error| error.in_file(path))?;
     Ok(module)

@@ -56,6 +56,7 @@ impl Optimizer {
 /// Transforms a module with the passes that are linked into the program, and tells what each one did.
 pub fn optimize(module: Module, recipe: &Recipe) -> Result<(Module, Summary)> {
     let mut summary = Summary::default();
-    let module = Optimizer::new(recipe, Registry::linked()?)?.run(module, &mut [&mut summary])?;
+    let module = Optimizer::new(recipe, crate::with_plugins(Registry::linked()?, crate::PLUGIN_TIMEOUT))?
+        .run(module, &mut [&mut summary])?;
     Ok((module, summary))
 }

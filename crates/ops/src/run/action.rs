@@ -61,6 +61,9 @@ impl Action {
                 return Err(cannot_run(
                     node,
                     "it is neither an op of TensorFlow nor a function of this model",
+                )
+                .help(
+                    "a custom op runs in the binary of a plugin that defines it: see docs/writing-a-pass.md",
                 ));
             }
             return library.request(module, &node.op, &node.attrs, count).map(Action::Call);

@@ -4,7 +4,6 @@ use std::time::Instant;
 use regraft_ir::{Diagnostic, Module, Result};
 
 use super::{Pipeline, Stage, Step};
-use crate::editor::LIMIT_REACHED;
 use crate::{Context, Observer, Stats};
 
 impl Pipeline {
@@ -75,11 +74,9 @@ impl Step {
         cx.observers.try_each(&|observer| observer.before_pass(self, &cx.module))?;
         (cx.pass, cx.stats) = (&self.name, Stats::default());
         let (size_before, start) = (size(&cx.module), Instant::now());
-        let result = tracing::info_span!("pass", name = self.name).in_scope(|| self.pass.run(cx));
-        if let Some(module) = cx.module_at_limit.take() {
-            cx.adopt(module, &Stats::default());
-        }
-        if let Some(error) = result.err().filter(|error| error.code() != LIMIT_REACHED) {
+        let result =
+            tracing::info_span!("pass", name = self.name).in_scope(|| cx.run_within_limit(&*self.pass));
+        if let Err(error) = result {
             let error = error.note(format!("requested by pass {self}"));
             cx.observers.each(&mut |observer| observer.pass_failed(self, &error));
             return Err(error);

@@ -1,5 +1,6 @@
 use regraft_ir::Result;
-use regraft_pass::Registry;
+
+use super::plugins::Plugins;
 
 /// Print a pass's manual, or a pipeline's file.
 #[derive(clap::Args)]
@@ -11,11 +12,13 @@ pub(super) struct Args {
     /// A name that `regraft passes` lists.
     #[arg(value_name = "PASS")]
     name: String,
+    #[command(flatten)]
+    plugins: Plugins,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        let registry = Registry::linked()?;
+        let registry = self.plugins.registry()?;
         match registry.pipeline(&self.name) {
             Some(text) => Ok(text.into()),
             None => Ok(format!("# {}\n\n{}\n", self.name, registry.manual(&self.name)?)),

@@ -120,7 +120,8 @@ impl Report {
         let mut ops = BTreeMap::new();
         nodes().for_each(|node| *ops.entry(node.op.to_string()).or_default() += 1);
         let is_custom = |op: &&String| {
-            regraft_ops::signature(op).is_none() && !module.functions.contains_key(op.as_str())
+            regraft_ops::signature::REGISTRY.signature(op).is_none()
+                && !module.functions.contains_key(op.as_str())
         };
         let variables = graph.nodes().map(|(_, node)| node).filter(|node| is_variable(node));
         let variables: Vec<_> = variables.map(Described::variable).collect();

@@ -5,8 +5,10 @@ mod convert;
 mod explain;
 mod flags;
 mod inspect;
+mod new_plugin;
 mod opt;
 mod passes;
+mod plugins;
 mod random;
 mod run;
 mod show;
@@ -19,7 +21,7 @@ use clap::{Parser, Subcommand};
 use regraft_ir::{Diagnostic, Result};
 
 use self::terminal::Terminal;
-use crate::code;
+use crate::{code, plugin};
 
 /// A compiler for TensorFlow graphs that needs no TensorFlow.
 #[derive(Parser)]
@@ -47,6 +49,16 @@ struct Cli {
     quiet: bool,
 }
 
+impl Cli {
+    fn run(self) -> Result<()> {
+        regraft_ops::custom_ops()?;
+        let terminal = Terminal::install(self.verbose, self.quiet);
+        let result = self.command.run();
+        terminal.finish();
+        print(&result?)
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
     Opt(opt::Args),
@@ -55,8 +67,9 @@ enum Command {
     Inspect(inspect::Args),
     Convert(convert::Args),
     /// List the passes and the pipelines.
-    Passes,
+    Passes(plugins::Plugins),
     Explain(explain::Args),
+    NewPlugin(new_plugin::Args),
 }
 
 impl Command {
@@ -67,8 +80,9 @@ impl Command {
             Command::Bench(args) => args.run(),
             Command::Inspect(args) => args.run(),
             Command::Convert(args) => args.run(),
-            Command::Passes => passes::run(),
+            Command::Passes(plugins) => passes::run(&plugins.registry()?),
             Command::Explain(args) => args.run(),
+            Command::NewPlugin(args) => args.run(),
         }
     }
 }
@@ -81,11 +95,8 @@ impl Command {
 /// }
 /// ```
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let terminal = Terminal::install(cli.verbose, cli.quiet);
-    let result = cli.command.run();
-    terminal.finish();
-    match result.and_then(|text| print(&text)) {
+    let is_child = std::env::args_os().nth(1).is_some_and(|argument| argument == plugin::SERVE);
+    match if is_child { plugin::serve() } else { Cli::parse().run() } {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // With standard error gone, the status is all that is left to say it.

@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use regraft_formats::Form;
 use regraft_ir::{Module, Result};
-use regraft_pass::{Registry, Summary};
+use regraft_pass::Summary;
 use regraft_variables::is_training_flag;
 
 use super::flags::Model;
+use super::plugins::Plugins;
 use super::show;
 use crate::interface::is_placeholder;
 use crate::{Optimizer, Recipe};
@@ -36,13 +37,15 @@ pub(super) struct Args {
     /// The TensorFlow that must run the result, such as tf-1.3 [default: any that runs the input].
     #[arg(long, value_name = "T")]
     target: Option<String>,
+    #[command(flatten)]
+    plugins: Plugins,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        let Args { model, output, pipeline, passes, target } = self;
+        let Args { model, output, pipeline, passes, target, plugins } = self;
         Form::for_output(&output)?;
-        let optimizer = Optimizer::new(&Recipe { pipeline, passes, target }, Registry::linked()?)?;
+        let optimizer = Optimizer::new(&Recipe { pipeline, passes, target }, plugins.registry()?)?;
         let module = model.load()?;
         model.announce_inputs(&module);
         model.announce_outputs(&module);

@@ -3,8 +3,7 @@ use regraft_pass::Registry;
 
 use super::show;
 
-pub(super) fn run() -> Result<String> {
-    let registry = Registry::linked()?;
+pub(super) fn run(registry: &Registry) -> Result<String> {
     let passes = show::table(registry.passes().map(|(name, manual)| [name.into(), manual.summary()]));
     let pipelines = show::table(registry.pipelines().map(|(name, text)| [name.into(), first_sentence(text)]));
     Ok(format!("passes:\n{passes}\npipelines:\n{pipelines}\n`regraft explain NAME` tells more of each.\n"))

@@ -48,6 +48,12 @@ impl Op {
         matches!(self, Op::Reduce(_) | Op::ArgReduce(_))
     }
 
+    /// Whether it takes many instructions, as an exponential does.
+    pub(crate) fn is_costly(&self) -> bool {
+        use UnaryOp::{Abs, Ceil, Floor, Neg, Not, Round, Sign};
+        matches!(self, Op::Unary(op) if !matches!(op, Neg | Abs | Sign | Not | Floor | Ceil | Round))
+    }
+
     /// Whether, on these types, it works on a whole vector of floats or of their masks at once.
     pub(crate) fn has_vector_form(&self, operands: &[DType], result: DType) -> bool {
         let floats = |types: &[DType]| types.iter().all(|&dtype| dtype == DType::F32);

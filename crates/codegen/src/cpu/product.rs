@@ -6,9 +6,9 @@ use regraft_tensor::{DType, Size};
 use super::evaluate::finish;
 use super::tiling::{Tiling, is_small, typical};
 use super::{Context, Effort, Packed};
-use crate::kernel::Product;
-use crate::loops::{Builder, Expr, Lanes, Var};
-use crate::view::{Axis, coalesced, count, distance};
+use crate::kernel::{Finish, Product};
+use crate::loops::{Builder, Expr, Lanes, Place, Var};
+use crate::view::{Axis, Matrix, coalesced, count, distance};
 
 const FLOATS_IN_CACHE_LINE: usize = 16;
 
@@ -28,6 +28,8 @@ struct Schedule<'a> {
     columns: Size,
     /// The slot of the packed weights, and the floats in one matrix of them.
     packed: Option<(usize, usize)>,
+    /// Whether the formula needs so many registers that the sums are stored first, and finished from the cache.
+    finishes_later: bool,
 }
 
 /// Where a task works.
@@ -35,6 +37,7 @@ struct Schedule<'a> {
 struct Task {
     item: Size,
     line: Size,
+    block_start: Size,
     first_row: Size,
     end_row: Size,
 }
@@ -67,16 +70,33 @@ pub(super) fn schedule(
     });
     let mut stretches = coalesced(&kernel.depth);
     let stretch = stretches.pop().unwrap_or(Axis::new(1, 0));
-    let schedule = Schedule { context, kernel, tiling, lines, line, stretches, stretch, columns, packed };
+    let terms = &kernel.finish.formula.terms;
+    let finishes_later =
+        terms.iter().any(|term| term.op.is_costly()) && terms[terms.len() - 1].dtype == DType::F32;
+    let schedule = Schedule {
+        context,
+        kernel,
+        tiling,
+        lines,
+        line,
+        stretches,
+        stretch,
+        columns,
+        packed,
+        finishes_later,
+    };
 
     let (rows, block_rows, items) =
         (count(&schedule.line), tiling.rows * tiling.tiles, count(&kernel.left.axes));
     let panels = schedule.columns.ceil_div(tiling.vectors * lanes);
-    let grid = [items.clone(), count(&schedule.lines), rows.ceil_div(block_rows), panels];
-    let tasks = b.for_tasks(grid, |b, [item, line, block, panel]| {
-        let first_row = block * block_rows;
-        let end_row = b.index((&first_row + block_rows).lesser(&rows));
-        schedule.task(b, &Task { item, line, first_row, end_row }, &panel);
+    let (slices, task_rows) = (tiling.tiles / tiling.task_tiles, tiling.rows * tiling.task_tiles);
+    let grid = [items.clone(), count(&schedule.lines), rows.ceil_div(block_rows), panels, slices.into()];
+    let tasks = b.for_tasks(grid, |b, [item, line, block, panel, slice]| {
+        let block_start = block * block_rows;
+        let first_row = b.index(slice * task_rows + &block_start);
+        let end_row = b.index((&first_row + task_rows).lesser(&rows));
+        let task = Task { item, line, block_start, first_row, end_row };
+        b.if_at_least(&task.first_row, &rows, |_| {}, |b| schedule.task(b, &task, &panel));
     });
     Effort { tasks, work: items * count(&kernel.rows) * (depth + 4) * schedule.columns.ceil_div(lanes) }
 }
@@ -108,6 +128,20 @@ impl Schedule<'_> {
     }
 
     fn block(&self, b: &mut Builder, task: &Task, panel: &Panel) {
+        self.tiles(b, task, panel);
+        if self.finishes_later {
+            b.for_range(task.first_row.clone(), task.end_row.clone(), 1, |b, row| {
+                for (column, used) in self.columns_of(panel) {
+                    let at = [&self.output_row(task, &row), &column];
+                    let place = self.place(b, &self.kernel.finish.output, at, used);
+                    let sum = b.compute(Expr::Load(place));
+                    finish(b, self.context, &self.kernel.finish, at, used, sum);
+                }
+            });
+        }
+    }
+
+    fn tiles(&self, b: &mut Builder, task: &Task, panel: &Panel) {
         let (height, rows) = (self.tiling.rows, count(&self.line));
         let from = |first: &Size, count: usize| (0..count).map(|row| first + row).collect::<Vec<_>>();
         b.for_range(task.first_row.clone(), &task.end_row - (height - 1), height, |b, first| {
@@ -135,7 +169,7 @@ impl Schedule<'_> {
     }
 
     fn tile(&self, b: &mut Builder, task: &Task, rows: &[Size], panel: &Panel) {
-        let (left, lanes) = (&self.kernel.left, self.context.lanes());
+        let left = &self.kernel.left;
         let base = left.locate(&task.item) + distance(&self.lines, &task.line);
         let starts: Vec<_> = match self.line.len() {
             0 | 1 => {
@@ -145,6 +179,8 @@ impl Schedule<'_> {
             }
             _ => rows.iter().map(|row| b.index(&base + distance(&self.line, row))).collect(),
         };
+        self.prefetch_finish(b, task, rows, panel);
+        b.free_registers();
         let mut zeros =
             || panel.vectors.iter().map(|_| b.neutral(ReduceOp::Sum, DType::F32, &Lanes::Full)).collect();
         let sums: Vec<Vec<Var>> = rows.iter().map(|_| zeros()).collect();
@@ -152,9 +188,12 @@ impl Schedule<'_> {
             let skipped = b.index(distance(&self.stretches, &stretch));
             b.for_range(Size::ZERO, self.stretch.size.clone(), 1, |b, along| {
                 let step = &stretch * &self.stretch.size + &along;
-                let weights = self.weights(b, task, panel, &step);
+                let mut weights = self.weights(b, task, panel, &step);
+                if rows.len() > 1 {
+                    weights.iter_mut().for_each(|weight| *weight = b.compute(Expr::Held(*weight)));
+                }
                 if rows.len() == self.tiling.rows {
-                    self.prefetch(b, task, panel, &rows[0], &step);
+                    self.prefetch_weights(b, task, panel, &rows[0], &step);
                 }
                 for (start, sums) in starts.iter().zip(&sums) {
                     let at = start + &skipped + &along * &self.stretch.stride;
@@ -168,10 +207,48 @@ impl Schedule<'_> {
             });
         });
         // Column by column, so that a bias is loaded once and needs one register.
-        for (vector, used) in panel.vectors.iter().enumerate() {
+        for (vector, (column, used)) in self.columns_of(panel).enumerate() {
             for (row, sums) in rows.iter().zip(&sums) {
-                let at = [&self.output_row(task, row), &(&panel.first_column + vector * lanes)];
-                finish(b, self.context, &self.kernel.finish, at, used, sums[vector]);
+                let at = [&self.output_row(task, row), &column];
+                if self.finishes_later {
+                    let place = self.place(b, &self.kernel.finish.output, at, used);
+                    b.store(place, sums[vector]);
+                } else {
+                    finish(b, self.context, &self.kernel.finish, at, used, sums[vector]);
+                }
+            }
+        }
+    }
+
+    /// The first column of each of a panel's vectors.
+    fn columns_of<'a>(&self, panel: &'a Panel) -> impl Iterator<Item = (Size, &'a Lanes)> {
+        (0usize..)
+            .step_by(self.context.lanes())
+            .map(|offset| &panel.first_column + offset)
+            .zip(&panel.vectors)
+    }
+
+    fn place(&self, b: &mut Builder, matrix: &Matrix, [row, column]: [&Size; 2], lanes: &Lanes) -> Place {
+        self.context.place(b, matrix.rows.buffer, matrix.locate(row, column), lanes)
+    }
+
+    /// Fetches a tile's part of a residual and of the output while its sums are computed. The hardware does not
+    /// foresee such short stretches.
+    fn prefetch_finish(&self, b: &mut Builder, task: &Task, rows: &[Size], panel: &Panel) {
+        let Finish { formula, output } = &self.kernel.finish;
+        if 4 * typical(&(count(&self.kernel.rows) * &self.columns)) <= self.context.cpu.l2_bytes / 2 {
+            return;
+        }
+        let has_rows = |matrix: &&Matrix| {
+            matrix.column_stride == 1 && matrix.rows.axes.iter().any(|axis| axis.stride != 0)
+        };
+        for matrix in formula.loads().chain([output]).filter(has_rows) {
+            for row in rows {
+                for (column, _) in self.columns_of(panel).step_by(FLOATS_IN_CACHE_LINE / self.context.lanes())
+                {
+                    let place = self.place(b, matrix, [&self.output_row(task, row), &column], &Lanes::Scalar);
+                    b.prefetch(place);
+                }
             }
         }
     }
@@ -213,14 +290,14 @@ impl Schedule<'_> {
 
     /// Each tile of a block fetches its share of the next panel, which else would stall the first tile to use it.
     /// After the last panel come the next layer's weights.
-    fn prefetch(&self, b: &mut Builder, task: &Task, panel: &Panel, row: &Size, step: &Size) {
+    fn prefetch_weights(&self, b: &mut Builder, task: &Task, panel: &Panel, row: &Size, step: &Size) {
         let Some((slot, start)) = self.packed_panel(task, panel) else { return };
         if self.tiling.tiles < 2 || typical(&count(&self.kernel.rows)) > MOST_ROWS_TO_PREFETCH_FOR {
             return;
         }
         let (depth, width) = (count(&self.kernel.depth), panel.vectors.len() * self.context.lanes());
         let share = width.div_ceil(self.tiling.tiles - 1);
-        let tile = (row - &task.first_row).greater(0).floor_div(self.tiling.rows);
+        let tile = (row - &task.block_start).greater(0).floor_div(self.tiling.rows);
         for line in (0..share).step_by(FLOATS_IN_CACHE_LINE) {
             let place = b.place(
                 slot,

@@ -1,6 +1,6 @@
 //! Elementwise work and reductions: for each row, one loop for each reduction and one for the result.
 
-use regraft_prim::{Comparison, Extreme, ReduceOp, UnaryOp};
+use regraft_prim::{Comparison, Extreme, ReduceOp};
 use regraft_tensor::{DType, Size};
 
 use super::evaluate::Row;
@@ -48,7 +48,7 @@ pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Rows) -> 
         .terms
         .iter()
         .filter(|term| term.varies)
-        .map(|term| if is_costly(&term.op) { 16 } else { 2 })
+        .map(|term| if term.op.is_costly() { 16 } else { 2 })
         .sum();
     let steps = if vectors { columns.ceil_div(context.lanes()) } else { columns.clone() };
     Effort { tasks, work: rows * steps * (cost + 2) }
@@ -56,11 +56,6 @@ pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Rows) -> 
 
 fn is_vector_type(dtype: DType) -> bool {
     matches!(dtype, DType::F32 | DType::Bool)
-}
-
-fn is_costly(op: &Op) -> bool {
-    use UnaryOp::{Abs, Ceil, Floor, Neg, Not, Round, Sign};
-    matches!(op, Op::Unary(op) if !matches!(op, Neg | Abs | Sign | Not | Floor | Ceil | Round))
 }
 
 impl Schedule<'_> {
@@ -89,7 +84,7 @@ impl Schedule<'_> {
         }
         let (last_loop, dtype) =
             (formula.per_column(formula.result(), None), formula.terms[formula.result()].dtype);
-        let fits = |id: &TermId| is_costly(&formula.terms[*id].op) && formula.terms[*id].dtype == dtype;
+        let fits = |id: &TermId| formula.terms[*id].op.is_costly() && formula.terms[*id].dtype == dtype;
         formula.per_column(reduced, None).into_iter().rfind(|id| fits(id) && last_loop.contains(id))
     }
 

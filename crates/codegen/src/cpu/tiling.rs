@@ -9,8 +9,9 @@ const TYPICAL_SIZE: usize = 240;
 /// Rows whose addresses are a fixed distance apart share one pointer; others each take a register.
 const MOST_EVEN_ROWS: usize = 12;
 const MOST_SCATTERED_ROWS: usize = 8;
+const ENOUGH_TASKS: usize = 32;
 
-/// A tile of the output stays in registers over the whole depth. A task is a block of rows in one panel of columns.
+/// A tile of the output stays in registers over the whole depth. A block of rows meets one panel of columns after another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tiling {
     /// Rows in a tile.
@@ -19,6 +20,8 @@ pub(super) struct Tiling {
     pub(super) vectors: usize,
     /// Tiles in a block.
     pub(super) tiles: usize,
+    /// Tiles in a task. Where blocks and panels are few, a block is sliced so that every thread gets some.
+    pub(super) task_tiles: usize,
 }
 
 pub(super) fn typical(size: &Size) -> usize {
@@ -56,7 +59,9 @@ impl Tiling {
         let block_bytes = if small { 16 << 10 } else { cpu.l2_bytes / 3 };
         let all_tiles = rows.div_ceil(down);
         let blocks = all_tiles.div_ceil((block_bytes / (4 * depth * down)).max(4));
-        Tiling { rows: down, vectors: across, tiles: all_tiles.div_ceil(blocks) }
+        let tiles = all_tiles.div_ceil(blocks);
+        let task_tiles = tiles.div_ceil(ENOUGH_TASKS.div_ceil(blocks * vectors.div_ceil(across)));
+        Tiling { rows: down, vectors: across, tiles: tiles.next_multiple_of(task_tiles), task_tiles }
     }
 }
 
@@ -64,7 +69,9 @@ impl Tiling {
 fn step_cost(cpu: &Cpu, depth: usize, down: usize, across: usize) -> usize {
     const LATENCY: usize = 4;
     let row_bytes = 4 * across * cpu.isa.lanes();
-    let bytes_a_cycle = if row_bytes * depth <= cpu.l2_bytes / 2 { 32 } else { 10 };
+    let bytes_a_cycle = if row_bytes * depth <= cpu.l2_bytes * 2 / 3 { 32 } else { 14 };
     let loads = down + across;
-    (8 * down * across).max(8 * loads).max(16 * LATENCY).max(16 * row_bytes / bytes_a_cycle) + 2 * loads
+    let bound = (8 * down * across).max(8 * loads).max(16 * LATENCY).max(16 * row_bytes / bytes_a_cycle);
+    // Of two tiles that both keep the multipliers busy, the one that loads less stalls less.
+    bound + 2 * down + 4 * across
 }

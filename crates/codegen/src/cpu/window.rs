@@ -159,7 +159,8 @@ impl Schedule<'_> {
         let row = &self.top + &at.tap_row * self.kernel.axes[0].dilation;
         let index = &self.image + row * &input.axes[1].stride + column * &input.axes[2].stride + &at.channel;
         let place = self.context.place(b, input.buffer, index, &at.lanes);
-        b.compute(Expr::Load(place))
+        let value = b.compute(Expr::Load(place));
+        b.compute(Expr::Held(value))
     }
 
     fn weight(&self, b: &mut Builder, at: &At, tap: &Size) -> Option<Var> {

@@ -102,6 +102,10 @@ impl Builder {
         self.function.body.push(Statement::Prefetch(place));
     }
 
+    pub(crate) fn free_registers(&mut self) {
+        self.function.body.push(Statement::FreeRegisters);
+    }
+
     pub(crate) fn fail_unless(&mut self, holds: Var) {
         self.function.body.push(Statement::FailUnless(holds));
     }
@@ -205,6 +209,7 @@ impl Builder {
         };
         match expr {
             Expr::Copy(x)
+            | Expr::Held(x)
             | Expr::Unary(_, x)
             | Expr::Binary(_, x, _)
             | Expr::Select(_, x, _)

@@ -68,6 +68,7 @@ impl Printer<'_> {
             Statement::Prefetch(place) => {
                 format!("prefetch(a{}, {});", place.argument, self.size(&place.index))
             }
+            Statement::FreeRegisters => "free_registers();".into(),
             Statement::FailUnless(var) => format!("if (!{var}) return 1;"),
             Statement::For { counter, start, end, step, body } => {
                 let (i, start, end) = (self.symbol(*counter), self.size(start), self.size(end));
@@ -97,6 +98,7 @@ impl Printer<'_> {
             Expr::Index(size) => self.size(size),
             Expr::Load(place) if place.lanes == Lanes::Scalar => self.element(place),
             Expr::Load(place) => self.vector_access("load", place, ty) + ")",
+            Expr::Held(x) => format!("held({x})"),
             Expr::Splat(x) => format!("splat_{ty}({x})"),
             Expr::FirstLanes(count) => format!("first_lanes({})", self.size(count)),
             Expr::Unary(op, x) => format!("{}_{ty}({x})", name(op)),

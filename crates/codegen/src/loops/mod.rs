@@ -79,6 +79,8 @@ pub(crate) enum Expr {
     /// As an `i64`.
     Index(Size),
     Load(Place),
+    /// A vector that stays in a register, and is not loaded again for each use.
+    Held(Var),
     /// A scalar in every lane.
     Splat(Var),
     /// The mask of this many first lanes.
@@ -104,6 +106,8 @@ enum Statement {
     Store(Place, Var),
     /// Asks for memory that will be read soon. The address need not be valid.
     Prefetch(Place),
+    /// Frees every vector register for what follows. Compilers would else keep constants in them, and spill sums.
+    FreeRegisters,
     FailUnless(Var),
     For {
         counter: Symbol,

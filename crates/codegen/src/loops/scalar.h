@@ -16,13 +16,13 @@ typedef float f32;
 typedef double f64;
 typedef uint8_t flag;
 
-/* Hides a product from the compiler, which would otherwise fuse it with a later sum and change the result. */
+/* Hides where a value came from. A product is then not fused with a later sum, which would change the result. */
 #if defined(__x86_64__)
-#define KEEP_ROUNDED(x) __asm__("" : "+v"(x))
+#define OPAQUE(x) __asm__("" : "+v"(x))
 #elif defined(__aarch64__)
-#define KEEP_ROUNDED(x) __asm__("" : "+w"(x))
+#define OPAQUE(x) __asm__("" : "+w"(x))
 #else
-#define KEEP_ROUNDED(x) __asm__("" : "+m"(x))
+#define OPAQUE(x) __asm__("" : "+m"(x))
 #endif
 
 #define ORDERED(T) \
@@ -79,7 +79,7 @@ typedef uint8_t flag;
   INLINE T sigmoid_##T(T x) { return 1 / (1 + exp##F(-x)); } \
   INLINE T add_##T(T x, T y) { return x + y; } \
   INLINE T sub_##T(T x, T y) { return x - y; } \
-  INLINE T mul_##T(T x, T y) { x *= y; KEEP_ROUNDED(x); return x; } \
+  INLINE T mul_##T(T x, T y) { x *= y; OPAQUE(x); return x; } \
   INLINE T div_##T(T x, T y) { return x / y; } \
   INLINE T rem_##T(T x, T y) { return fmod##F(x, y); } \
   INLINE T floordiv_##T(T x, T y) { return floor##F(x / y); } \
@@ -106,6 +106,4 @@ INLINE i64 size_udiv(u64 a, u64 b) { return a / b; }
 INLINE i64 size_div(i64 a, i64 b) { return b ? floordiv_i64(a, b) : 0; }
 INLINE i64 size_broadcast(i64 a, i64 b) { return a == 1 ? b : a; }
 
-INLINE void prefetch(const f32 *base, i64 index) {
-  __builtin_prefetch((const void *)((uintptr_t)base + index * sizeof *base), 0, 2);
-}
+#define prefetch(base, index) __builtin_prefetch((const void *)((uintptr_t)(base) + (index) * sizeof *(base)), 0, 2)

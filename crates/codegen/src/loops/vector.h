@@ -16,6 +16,27 @@ typedef f32 unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4), may
 #define SPLIT_VECTORS
 #endif
 
+#define TEN(r) r "0", r "1", r "2", r "3", r "4", r "5", r "6", r "7", r "8", r "9"
+#if defined(__AVX512F__)
+#define VECTOR_REGISTERS TEN("xmm"), TEN("xmm1"), TEN("xmm2"), "xmm30", "xmm31",
+#elif defined(__x86_64__)
+#define VECTOR_REGISTERS TEN("xmm"), "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
+#elif defined(__aarch64__)
+#define VECTOR_REGISTERS TEN("v"), TEN("v1"), TEN("v2"), "v30", "v31",
+#else
+#define VECTOR_REGISTERS
+#endif
+INLINE void free_registers(void) { __asm__ volatile("" ::: VECTOR_REGISTERS "memory"); }
+
+INLINE vec held(vec x) {
+#ifdef SPLIT_VECTORS
+  __asm__("" : "+m"(x));
+#else
+  OPAQUE(x);
+#endif
+  return x;
+}
+
 #define EACH_LANE(count) for (int lane = 0; lane < (count); lane++)
 
 INLINE vec splat_vec(f32 x) { return x - (vec){0}; }
@@ -96,15 +117,7 @@ INLINE vec sign_vec(vec x) { return select_vec(x != x, x, mask_to_vec(x > 0) - m
 INLINE vec add_vec(vec x, vec y) { return x + y; }
 INLINE vec sub_vec(vec x, vec y) { return x - y; }
 INLINE vec div_vec(vec x, vec y) { return x / y; }
-INLINE vec mul_vec(vec x, vec y) {
-  x *= y;
-#ifdef SPLIT_VECTORS
-  __asm__("" : "+m"(x));
-#else
-  KEEP_ROUNDED(x);
-#endif
-  return x;
-}
+INLINE vec mul_vec(vec x, vec y) { return held(x * y); }
 
 /* Halves the number of lanes that matter, until one is left. */
 #if __has_builtin(__builtin_shufflevector) && LANES == 16

@@ -25,7 +25,7 @@ pub use inventory;
 pub use lower::{LowerError, Lowered, evaluate, lower};
 pub use lowering::Lowering;
 pub use regraft_prim as prim;
-pub use run::{Delegate, Interpreter};
+pub use run::{Delegate, Interpreter, seed_random_ops};
 pub use semantics::TensorFlow;
 pub use signature::{Signature, attr, signature};
 pub use spec::{OpSpec, ShapeRule, has_lowering, lowered_ops};

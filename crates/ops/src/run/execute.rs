@@ -50,11 +50,24 @@ pub(super) struct Machine<'a> {
     library: &'a Library,
     state: &'a mut State,
     depth: usize,
+    iterations_left: u64,
 }
 
 impl<'a> Machine<'a> {
-    pub(super) fn new(module: &'a Module, library: &'a Library, state: &'a mut State) -> Machine<'a> {
-        Machine { module, library, state, depth: 0 }
+    pub(super) fn new(
+        module: &'a Module,
+        library: &'a Library,
+        state: &'a mut State,
+        max_iterations: u64,
+    ) -> Machine<'a> {
+        Machine { module, library, state, depth: 0, iterations_left: max_iterations }
+    }
+
+    fn count_iteration(&mut self) -> Result<()> {
+        let endless =
+            || Diagnostic::new(code::ENDLESS, "a loop has not ended within the limit of iterations");
+        self.iterations_left = self.iterations_left.checked_sub(1).ok_or_else(endless)?;
+        Ok(())
     }
 
     pub(super) fn run(&mut self, graph: &Graph, plan: &Plan, feeds: Vec<Tensor>) -> Result<Vec<Tensor>> {
@@ -122,6 +135,7 @@ impl<'a> Machine<'a> {
         let mut again = self.iterate(run, frame)?;
         enters().filter(|enter| !enter.is_invariant).for_each(|enter| run.store(enter, None));
         while again {
+            self.count_iteration()?;
             again = self.iterate(run, frame)?;
         }
         enters().for_each(|enter| run.store(enter, None));
@@ -150,6 +164,7 @@ impl<'a> Machine<'a> {
             Action::While { condition, body } => {
                 let mut state = operands;
                 while holds(&self.call(*condition, state.clone())?)? {
+                    self.count_iteration()?;
                     state = counted(self.call(*body, state)?, step.operands.len())?;
                 }
                 state

@@ -23,6 +23,7 @@ use rustc_hash::FxHashMap;
 pub use self::delegate::Delegate;
 use self::execute::Machine;
 use self::kernels::State;
+pub use self::kernels::seed_random_ops;
 use self::library::Library;
 use self::plan::{Order, Plan, Request};
 
@@ -35,6 +36,7 @@ mod code {
     pub(super) const TOO_DEEP: u16 = 355;
     pub(super) const UNINITIALIZED: u16 = 356;
     pub(super) const BAD_OPERAND: u16 = 357;
+    pub(super) const ENDLESS: u16 = 359;
 }
 
 /// Runs a module one node at a time, in a repeatable order. Variables keep their values between calls.
@@ -48,6 +50,7 @@ pub struct Interpreter {
     /// The plan of a call through the module's interface.
     call: Arc<Plan>,
     state: State,
+    max_iterations: u64,
 }
 
 impl Interpreter {
@@ -65,8 +68,15 @@ impl Interpreter {
         let order = Order::of(&module.main).map_err(|error| in_source(&module, error))?;
         let call = Arc::new(library.plan_main(&module, &order, &Request::of(interface))?);
         let (initializers, state) = (interface.initializers.clone(), State::new(module.clone()));
-        let mut interpreter =
-            Interpreter { module, order, library, plans: FxHashMap::default(), call, state };
+        let mut interpreter = Interpreter {
+            module,
+            order,
+            library,
+            plans: FxHashMap::default(),
+            call,
+            state,
+            max_iterations: u64::MAX,
+        };
         interpreter.evaluate(&[], &[], &initializers)?;
         Ok(interpreter)
     }
@@ -75,6 +85,11 @@ impl Interpreter {
     /// This judges by the ops alone: one of them may still refuse the operands that it is given.
     pub fn check(module: &Module, node: &Node) -> Result<()> {
         Library::default().transaction(module, |library| action::Action::of(module, node, library).map(drop))
+    }
+
+    /// Makes a call fail once its loops have gone round this often in all, for inputs that may never end them.
+    pub fn limit_iterations(&mut self, limit: u64) {
+        self.max_iterations = limit;
     }
 
     /// The module that it runs.
@@ -117,7 +132,7 @@ impl Interpreter {
     }
 
     fn execute(&mut self, plan: &Plan, feeds: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        let mut machine = Machine::new(&self.module, &self.library, &mut self.state);
+        let mut machine = Machine::new(&self.module, &self.library, &mut self.state, self.max_iterations);
         machine.run(&self.module.main, plan, feeds).map_err(|error| in_source(&self.module, error))
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Each family of them is a module with a table of kernels, and keeps what it must in the [`State`].
 
+mod philox;
+mod random;
 mod store;
 mod variables;
 
@@ -11,19 +13,21 @@ use std::sync::Arc;
 use regraft_ir::{Diagnostic, Module, Node, Result};
 use regraft_tensor::Tensor;
 
+pub use self::random::seed_random_ops;
 pub(super) use self::store::{alias, dereference};
 use super::code;
 
-const FAMILIES: &[&[Kernel]] = &[variables::KERNELS];
+const FAMILIES: &[&[Kernel]] = &[random::KERNELS, variables::KERNELS];
 
 /// What outlives a call.
 pub(super) struct State {
     variables: store::Store,
+    streams: random::Streams,
 }
 
 impl State {
     pub(super) fn new(module: Arc<Module>) -> State {
-        State { variables: store::Store::new(module) }
+        State { streams: random::Streams::default(), variables: store::Store::new(module) }
     }
 }
 

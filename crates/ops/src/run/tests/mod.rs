@@ -1,4 +1,5 @@
 mod control;
+mod random;
 mod variables;
 
 use regraft_ir::{Graph, Type, text};

@@ -22,16 +22,21 @@
 
 mod cli;
 mod code;
+mod diff;
+mod gap;
 mod interface;
 mod load;
 mod optimize;
 mod plugin;
 mod run;
+mod verify;
 
 // The linker drops a crate that nothing names. This one names the crates of the passes that it lists.
 use regraft_pipelines as _;
 
 pub use cli::main;
+pub use diff::{DiffKind, DiffPart, Difference, diff};
+pub use gap::Gap;
 pub use load::{LoadOptions, load};
 pub use optimize::{Optimizer, Recipe, optimize};
 pub use plugin::{PLUGIN_TIMEOUT, with_plugins};
@@ -41,3 +46,4 @@ pub use regraft_pass::{self as pass, prelude};
 pub use regraft_runtime::{Backend, Options, Session};
 pub use regraft_tensor::{self as tensor, Tensor};
 pub use run::{Named, bind_feeds, run};
+pub use verify::{Omission, Verdict, VerifyOptions};

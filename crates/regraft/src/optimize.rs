@@ -43,13 +43,17 @@ impl Optimizer {
     /// Transforms a module that [`load`](crate::load()) gave, and verifies the result.
     pub fn run(&self, module: Module, observers: &mut [&mut dyn Observer]) -> Result<Module> {
         require_outputs(&module)?;
-        let pipeline = match self.pipeline.target() {
-            Some(_) => self.pipeline.clone(),
-            None => regraft_legalize::hold_to_input(self.pipeline.clone(), &module, &self.registry)?,
-        };
-        let module = pipeline.run(module, observers)?;
+        let module = self.pipeline_for(&module)?.run(module, observers)?;
         require_sound(&module, |_| true)?;
         Ok(module)
+    }
+
+    /// Without a target, the module itself says how new the result may be.
+    pub(crate) fn pipeline_for(&self, module: &Module) -> Result<Pipeline> {
+        match self.pipeline.target() {
+            Some(_) => Ok(self.pipeline.clone()),
+            None => regraft_legalize::hold_to_input(self.pipeline.clone(), module, &self.registry),
+        }
     }
 }
 

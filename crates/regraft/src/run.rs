@@ -106,7 +106,7 @@ fn quoted<'a>(names: impl Iterator<Item = &'a str>) -> String {
 }
 
 /// The tensor as its input's element type, if it is fit to be fed there.
-fn fitted(graph: &Graph, Port { key, value }: &Port, tensor: Tensor) -> Result<Tensor> {
+pub(crate) fn fitted(graph: &Graph, Port { key, value }: &Port, tensor: Tensor) -> Result<Tensor> {
     let ty = graph.ty(*value);
     let refuse = |code, attr, label: String, help: String| {
         let (wanted, found) = (ty.shape.without_symbols(), tensor.shape());

@@ -20,7 +20,7 @@ mod tests;
 mod types;
 
 pub use parse::{is_text_form, parse};
-pub use print::{Mark, print, print_node, show_node};
+pub use print::{Mark, print, print_attr, print_node, show_node};
 
 use crate::Versions;
 

@@ -59,6 +59,13 @@ pub fn print_node(graph: &Graph, id: NodeId) -> String {
     out
 }
 
+/// One attribute's value.
+pub fn print_attr(attr: &Attr) -> String {
+    let mut out = String::new();
+    write_attr(&mut out, attr);
+    out
+}
+
 /// Makes an error name a node and show its line, with `label` under the part that is marked.
 ///
 /// A part that the node lacks is marked at its op.

@@ -2,6 +2,8 @@
 
 mod bench;
 mod convert;
+mod diff;
+mod dump;
 mod explain;
 mod flags;
 mod inspect;
@@ -10,11 +12,15 @@ mod opt;
 mod passes;
 mod plugins;
 mod random;
+mod report;
 mod run;
 mod show;
 mod terminal;
+mod verify;
+mod why;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -47,12 +53,16 @@ struct Cli {
     /// Show no notices and no progress.
     #[arg(short, long, global = true, conflicts_with = "verbose", display_order = 100)]
     quiet: bool,
+    /// Record where the time goes, as a Chrome trace.
+    #[arg(long, global = true, value_name = "FILE.json", display_order = 100)]
+    trace: Option<PathBuf>,
 }
 
 impl Cli {
     fn run(self) -> Result<()> {
         regraft_ops::custom_ops()?;
-        let terminal = Terminal::install(self.verbose, self.quiet);
+        let trace = self.trace.as_deref().map(terminal::trace_file).transpose()?;
+        let (terminal, _trace) = Terminal::install(self.verbose, self.quiet, trace);
         let result = self.command.run();
         terminal.finish();
         print(&result?)
@@ -66,6 +76,7 @@ enum Command {
     Bench(bench::Args),
     Inspect(inspect::Args),
     Convert(convert::Args),
+    Diff(diff::Args),
     /// List the passes and the pipelines.
     Passes(plugins::Plugins),
     Explain(explain::Args),
@@ -80,6 +91,7 @@ impl Command {
             Command::Bench(args) => args.run(),
             Command::Inspect(args) => args.run(),
             Command::Convert(args) => args.run(),
+            Command::Diff(args) => args.run(),
             Command::Passes(plugins) => passes::run(&plugins.registry()?),
             Command::Explain(args) => args.run(),
             Command::NewPlugin(args) => args.run(),

@@ -1,13 +1,19 @@
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
+use clap::ArgGroup;
 use regraft_formats::Form;
-use regraft_ir::{Module, Result};
-use regraft_pass::Summary;
+use regraft_ir::{Module, Result, printable};
+use regraft_pass::{Observer, Skips, Summary};
 use regraft_variables::is_training_flag;
 
+use super::dump::Dumps;
 use super::flags::Model;
 use super::plugins::Plugins;
+use super::report::Report;
 use super::show;
+use super::verify::Verify;
+use super::why::Histories;
 use crate::interface::is_placeholder;
 use crate::{Optimizer, Recipe};
 
@@ -16,11 +22,13 @@ use crate::{Optimizer, Recipe};
 /// The pipeline runs first, then the passes, then legalization for the target. Without a pipeline or passes, a
 /// safe clean-up prunes, folds and merges, and leaves variables alone.
 #[derive(clap::Args)]
+#[command(group(ArgGroup::new("verifying").multiple(true)), group(ArgGroup::new("dumps").multiple(true)))]
 #[command(after_help = "\
 Examples:
   regraft opt model.pb -o clean.pb
   regraft opt model.pb -o old.pb --target tf-1.3
   regraft opt model.meta -o frozen.pb --pipeline inference --outputs logits
+  regraft opt model.pb -o clean.pb --verify --report report.json
   regraft opt model.pb -o model.rg --passes 'fold-constants,dce'")]
 pub(super) struct Args {
     #[command(flatten)]
@@ -39,30 +47,90 @@ pub(super) struct Args {
     target: Option<String>,
     #[command(flatten)]
     plugins: Plugins,
+    #[command(flatten)]
+    verify: Verify,
+    #[command(flatten)]
+    dumps: Dumps,
+    /// Write what each pass did, what it skipped and where each node came from.
+    #[arg(long, value_name = "FILE.json")]
+    report: Option<PathBuf>,
+    /// List the nodes that passes left alone, with their reasons.
+    #[arg(long)]
+    skips: bool,
+    /// Tell what became of these nodes, or where they came from.
+    #[arg(long, value_name = "NODE,..", value_delimiter = ',')]
+    why: Vec<String>,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        let Args { model, output, pipeline, passes, target, plugins } = self;
+        let Args {
+            model,
+            output,
+            pipeline,
+            passes,
+            target, plugins,
+            verify,
+            mut dumps,
+            report,
+            skips: show_skips,
+            why,
+        } = self;
         Form::for_output(&output)?;
         let optimizer = Optimizer::new(&Recipe { pipeline, passes, target }, plugins.registry()?)?;
         let module = model.load()?;
         model.announce_inputs(&module);
         model.announce_outputs(&module);
 
-        let (nodes_before, mut summary) = (node_count(&module), Summary::default());
-        let module = optimizer.run(module, &mut [&mut summary])?;
+        let verify = verify.options(&model, &module)?;
+
+        let (nodes_before, mut summary, mut skips) =
+            (node_count(&module), Summary::default(), Skips::default());
+        let needs_skips = show_skips || report.is_some() || !why.is_empty();
+        let mut report = report.map(|path| (path, Report::new(&module)));
+        let mut histories = Histories::new(why, &module);
+        let mut observers: Vec<&mut dyn Observer> = vec![&mut summary, &mut dumps, &mut histories];
+        observers.extend(needs_skips.then_some(&mut skips as &mut dyn Observer));
+        observers.extend(report.as_mut().map(|(_, report)| report as &mut dyn Observer));
+        let (module, verdict) = match &verify {
+            None => (optimizer.run(module, &mut observers)?, None),
+            Some(options) => optimizer
+                .run_verified(module, options, &mut observers)
+                .map(|(module, verdict)| (module, Some(verdict)))?,
+        };
         summary.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+        dumps.finish();
         announce_unlisted_inputs(&module);
-        crate::save(&module, &output)?;
+        let mut text = histories.tell(&module, &skips)?;
+        text.extend(skips.iter().filter(|_| show_skips).map(|skip| printable(&skip.to_string()) + "\n"));
+        let report = report
+            .map(|(path, report)| (path, show::json(&report.finish(&module, &skips, verdict.as_ref()))));
+        save(&module, &output, report)?;
 
         summary.passes.retain(|(_, stats)| stats.changes > 0);
         let changes =
             if summary.passes.is_empty() { "no pass changed anything".into() } else { summary.to_string() };
         let size = output.metadata().map(|file| format!(", {}", show::bytes(file.len()))).unwrap_or_default();
         let nodes = node_count(&module);
-        Ok(format!("{changes}\nwrote {}: {nodes_before} -> {nodes} nodes{size}\n", output.display()))
+        text += &(changes + "\n");
+        if let Some(verdict) = verdict {
+            text.extend(verdict.omitted.iter().map(|omission| printable(&omission.to_string()) + "\n"));
+            text += &format!("{verdict}\n");
+        }
+        Ok(format!("{text}wrote {}: {nodes_before} -> {nodes} nodes{size}\n", output.display()))
     }
+}
+
+/// The model is written while the report is still staged, so that a failure of either leaves neither.
+fn save(module: &Module, output: &Path, report: Option<(PathBuf, String)>) -> Result<()> {
+    let Some((path, json)) = report else { return crate::save(module, output) };
+    let mut saved = Ok(());
+    let reported = regraft_formats::write_atomically(path, |out| {
+        out.write_all(json.as_bytes()).and_then(|()| out.flush())?;
+        saved = crate::save(module, output);
+        saved.clone().map_err(|_| io::Error::other("the model was not written"))
+    });
+    saved.and(reported)
 }
 
 fn node_count(module: &Module) -> usize {

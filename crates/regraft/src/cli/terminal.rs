@@ -1,20 +1,38 @@
 //! Standard error: notices and logs from `tracing` events, and progress from its spans.
 
 use std::fmt::{self, Write as _};
+use std::fs::File;
 use std::io::{self, IsTerminal, Write as _};
+use std::path::Path;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use regraft_ir::printable;
+use regraft_ir::{Diagnostic, Result, printable};
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id};
 use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_chrome::{ChromeLayerBuilder, FlushGuard};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use crate::code;
+
 /// Work that ends sooner than this shows no progress.
 const PATIENCE: Duration = Duration::from_millis(400);
+
+static SPINNER: OnceLock<ProgressBar> = OnceLock::new();
+
+/// Writes lines to standard error as they are, clear of the progress.
+pub(super) fn write_raw(text: &str) {
+    SPINNER.get_or_init(ProgressBar::hidden).suspend(|| _ = io::stderr().write_all(text.as_bytes()));
+}
+
+pub(super) fn trace_file(path: &Path) -> Result<File> {
+    let refuse = |cause| Diagnostic::new(code::CANNOT_RECORD, format!("cannot write the trace: {cause}"));
+    File::create(path).map_err(|cause| refuse(cause).in_file(path))
+}
 
 #[derive(Clone)]
 pub(super) struct Terminal {
@@ -30,7 +48,8 @@ struct Work {
 }
 
 impl Terminal {
-    pub(super) fn install(verbosity: u8, quiet: bool) -> Terminal {
+    /// The trace is complete once its guard is dropped.
+    pub(super) fn install(verbosity: u8, quiet: bool, trace: Option<File>) -> (Terminal, Option<FlushGuard>) {
         let level = match verbosity {
             0 if quiet => Level::ERROR,
             0 => Level::WARN,
@@ -49,9 +68,12 @@ impl Terminal {
             });
         }
         let terminal = Terminal { spinner, level };
+        _ = SPINNER.set(terminal.spinner.clone());
+        let (chrome, guard) =
+            trace.map(|file| ChromeLayerBuilder::new().writer(file).include_args(true).build()).unzip();
         // A plugin's `main` may have installed a subscriber of its own, which then stays.
-        _ = tracing_subscriber::registry().with(terminal.clone()).try_init();
-        terminal
+        _ = tracing_subscriber::registry().with(terminal.clone()).with(chrome).try_init();
+        (terminal, guard)
     }
 
     /// Clears the progress, for good.

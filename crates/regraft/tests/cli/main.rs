@@ -4,6 +4,8 @@ mod bad_input;
 mod commands;
 mod interface;
 mod manual;
+mod seeing;
+mod verify;
 
 use std::fs::{self, File};
 use std::path::PathBuf;

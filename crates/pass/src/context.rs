@@ -1,13 +1,11 @@
 //! What a pass runs in.
 
-use std::any::{Any, TypeId};
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use regraft_ir::{Diagnostic, Graph, Module, Name, Result, Rewriter};
 use regraft_ops::TensorFlow;
-use rustc_hash::FxHashMap;
 
+use crate::analysis::{Analysis, Cache, GraphAnalysis};
 use crate::editor::LIMIT_REACHED;
 use crate::observe::Observers;
 use crate::{Editor, Rule, Stats};
@@ -16,12 +14,6 @@ use crate::{Editor, Rule, Stats};
 pub trait Pass: Send + Sync {
     /// Transforms the context's module. After an error the module is thrown away.
     fn run(&self, cx: &mut Context<'_>) -> Result<()>;
-}
-
-/// Facts about a module, which [`Context::analysis`] computes on demand and keeps until the module changes.
-pub trait Analysis: Sized + 'static {
-    /// Works the facts out. It may ask for other analyses.
-    fn compute(cx: &Context<'_>) -> Result<Self>;
 }
 
 /// The module that a pipeline is transforming. Every change goes through it, so what it caches is never stale.
@@ -36,7 +28,7 @@ pub struct Context<'a> {
     pub(crate) module_at_limit: Option<Module>,
     target: Option<&'a str>,
     has_fresh_types: bool,
-    analyses: RefCell<FxHashMap<TypeId, Rc<dyn Any>>>,
+    analyses: Cache,
 }
 
 impl<'a> Context<'a> {
@@ -121,13 +113,16 @@ impl<'a> Context<'a> {
 
     /// An analysis of the module as it is now.
     pub fn analysis<A: Analysis>(&self) -> Result<Rc<A>> {
-        let cached = self.analyses.borrow().get(&TypeId::of::<A>()).cloned();
-        if let Some(analysis) = cached.and_then(|analysis| analysis.downcast().ok()) {
-            return Ok(analysis);
-        }
-        let analysis = Rc::new(A::compute(self)?);
-        self.analyses.borrow_mut().insert(TypeId::of::<A>(), analysis.clone());
-        Ok(analysis)
+        self.analyses.of_module(self)
+    }
+
+    /// An analysis of a function's body as it is now, or of the main graph for `None`.
+    pub fn graph_analysis<A: GraphAnalysis>(&self, function: Option<&Name>) -> Result<Rc<A>> {
+        let graph = match function {
+            None => &self.module.main,
+            Some(name) => &self.module.functions.get(name).ok_or_else(|| no_function(name))?.body,
+        };
+        self.analyses.of_graph(function, graph, &self.module)
     }
 
     /// Applies `rules` to the main graph and to every function until none applies: see [`Editor::settle`].
@@ -157,8 +152,7 @@ impl<'a> Context<'a> {
             return result;
         };
         // While it is out of the library, a recursive call to it is a call to something unknown.
-        let mut detached = (self.module.functions.remove(name))
-            .ok_or_else(|| Diagnostic::new(411, format!("there is no function named `{name}` to edit")))?;
+        let mut detached = (self.module.functions.remove(name)).ok_or_else(|| no_function(name))?;
         let result = self.edit_detached(&mut detached.body, function, edit);
         self.module.functions.insert(name.clone(), detached);
         result.map_err(|error| error.in_function(name.clone()))
@@ -180,6 +174,7 @@ impl<'a> Context<'a> {
             observers: self.observers,
             rewrite_limit: self.rewrite_limit,
             stats: &mut self.stats,
+            analyses: &self.analyses,
         });
         if self.stats.changes != changes {
             self.forget();
@@ -189,6 +184,10 @@ impl<'a> Context<'a> {
 
     fn forget(&mut self) {
         self.has_fresh_types = false;
-        self.analyses.get_mut().clear();
+        self.analyses.clear();
     }
+}
+
+fn no_function(name: &Name) -> Diagnostic {
+    Diagnostic::new(411, format!("there is no function named `{name}`"))
 }

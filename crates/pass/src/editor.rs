@@ -1,5 +1,8 @@
+use std::rc::Rc;
+
 use regraft_ir::{Change, Diagnostic, Graph, Module, Name, NodeId, Result, Rewriter};
 
+use crate::analysis::{Cache, GraphAnalysis};
 use crate::observe::Observers;
 use crate::{Declined, Outcome, Patch, Site, Stats};
 
@@ -16,6 +19,7 @@ pub struct Editor<'a> {
     pub(crate) observers: &'a dyn Observers,
     pub(crate) rewrite_limit: Option<usize>,
     pub(crate) stats: &'a mut Stats,
+    pub(crate) analyses: &'a Cache,
 }
 
 impl<'a> Editor<'a> {
@@ -34,6 +38,11 @@ impl<'a> Editor<'a> {
         self.function
     }
 
+    /// An analysis of the graph as it is now.
+    pub fn analysis<A: GraphAnalysis>(&self) -> Result<Rc<A>> {
+        self.analyses.of_graph(self.function, self.graph(), self.module)
+    }
+
     /// See [`Context::notice`](crate::Context::notice).
     pub fn notice(&self, message: impl AsRef<str>) {
         self.observers.each(&mut |observer| observer.notice(self.pass, message.as_ref()));
@@ -46,7 +55,7 @@ impl<'a> Editor<'a> {
         stage: impl FnOnce(&mut Patch<'_>) -> Outcome,
     ) -> Result<Option<Change>> {
         self.stop_at_limit()?;
-        let mut patch = Patch::new(self.rewriter.patch(root), self.module, self.target);
+        let mut patch = Patch::new(self.rewriter.patch(root), self);
         let outcome = stage(&mut patch);
         let (edit, notices) = patch.finish();
         if outcome.is_ok() && edit.is_empty() && notices.is_empty() {
@@ -67,6 +76,7 @@ impl<'a> Editor<'a> {
         if edit.is_empty() {
             return Ok(None);
         }
+        self.analyses.clear();
         let change = self.rewriter.apply(edit).map_err(|error| error.at_node(name.clone()))?;
         self.stats.changes += 1;
         self.stats.rewrites += 1;
@@ -80,6 +90,9 @@ impl<'a> Editor<'a> {
     pub fn retain(&mut self, keep: impl FnMut(NodeId) -> bool) -> Result<()> {
         self.stop_at_limit()?;
         let removed = self.rewriter.retain(keep)?;
+        if removed > 0 {
+            self.analyses.clear();
+        }
         self.stats.changes += removed;
         self.stats.rewrites += usize::from(removed > 0);
         Ok(())

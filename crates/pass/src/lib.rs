@@ -38,10 +38,12 @@
 //! # }
 //! ```
 
+pub mod analysis;
 mod context;
 mod driver;
 mod editor;
 mod facts;
+mod floats;
 mod manual;
 mod observe;
 mod patch;
@@ -52,9 +54,11 @@ mod rewrite;
 #[cfg(test)]
 mod tests;
 
-pub use context::{Analysis, Context, Pass};
+pub use analysis::{Analysis, GraphAnalysis};
+pub use context::{Context, Pass};
 pub use editor::Editor;
 pub use facts::{has_effect, is_pure, is_variable, state_name, updates_in_place};
+pub use floats::{Computed, FloatTensor};
 pub use manual::{Describe, Manual, OptionManual};
 pub use observe::{Observer, Site, Skip, Skips, Stats, Summary, Verifier};
 pub use patch::Patch;
@@ -73,6 +77,8 @@ pub mod prelude {
     pub use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
     pub use serde::Deserialize;
 
+    pub use crate::FloatTensor;
+    pub use crate::analysis::{self, GraphAnalysis, Interval};
     pub use crate::{Analysis, AnyNode, Context, Declined, Describe, Editor, OrSkip, Outcome, Pass};
     pub use crate::{PassInfo, Patch, Rewrite, Root, Rule, skip};
     pub use crate::{has_effect, is_pure, is_variable, state_name, updates_in_place};

@@ -1,9 +1,11 @@
 use std::ops::{Deref, DerefMut};
+use std::rc::Rc;
 
-use regraft_ir::{Edit, Module, Node, Value, View};
+use regraft_ir::{Edit, Module, Name, Node, Result, Value, View};
 use regraft_tensor::Tensor;
 
-use crate::Outcome;
+use crate::analysis::{Cache, Constants, GraphAnalysis, Interval, Ranges};
+use crate::{Editor, Outcome};
 
 /// Stages a change around one node. It has all the methods of [`regraft_ir::Patch`], and knows the
 /// module and the pipeline's target.
@@ -11,12 +13,15 @@ pub struct Patch<'a> {
     staged: regraft_ir::Patch<'a>,
     module: &'a Module,
     target: Option<&'a str>,
+    function: Option<&'a Name>,
+    analyses: &'a Cache,
     notices: Vec<String>,
 }
 
 impl<'a> Patch<'a> {
-    pub(crate) fn new(staged: regraft_ir::Patch<'a>, module: &'a Module, target: Option<&'a str>) -> Self {
-        Patch { staged, module, target, notices: Vec::new() }
+    pub(crate) fn new(staged: regraft_ir::Patch<'a>, editor: &Editor<'a>) -> Self {
+        let Editor { module, target, function, analyses, .. } = *editor;
+        Patch { staged, module, target, function, analyses, notices: Vec::new() }
     }
 
     pub(crate) fn finish(self) -> (Edit, Vec<String>) {
@@ -41,6 +46,24 @@ impl<'a> Patch<'a> {
     /// The tensor of a floating-point `Const` that is not fed.
     pub fn float_constant(&self, value: Value) -> Option<&Tensor> {
         self.constant_value(value).filter(|tensor| tensor.dtype().is_float())
+    }
+
+    /// The tensor that a value always is, as far as the nodes near it tell: see [`Constants`].
+    pub fn known_value(&self, value: Value) -> Option<Tensor> {
+        self.constant_value(value).cloned().or_else(|| Constants::nearby(self.graph(), value))
+    }
+
+    /// The bounds of an integer or boolean value, as far as the nodes near it tell: see [`Ranges`].
+    pub fn range(&self, value: Value) -> Option<Interval> {
+        match self.constant_value(value) {
+            Some(tensor) => Interval::of_tensor(tensor),
+            None => Ranges::nearby(self.graph(), value).or_else(|| Interval::of_type(self.ty(value).dtype)),
+        }
+    }
+
+    /// An analysis of the graph without the staged changes. It is worked out anew after each rewrite.
+    pub fn analysis<A: GraphAnalysis>(&self) -> Result<Rc<A>> {
+        self.analyses.of_graph(self.function, self.graph(), self.module)
     }
 
     /// Replaces the root with a new node, which inherits its name, device and control edges.

@@ -21,7 +21,7 @@ impl Pass for Cse {
             // Operands are merged before their users are compared, so one sweep finds everything.
             let mut earlier = FxHashMap::<u64, Vec<NodeId>>::default();
             earlier.reserve(editor.graph().len());
-            for id in editor.graph().topological_order()? {
+            for &id in editor.analysis::<analysis::Order>()?.nodes() {
                 let graph = editor.graph();
                 let Some(node) = graph.get(id).filter(|_| is_pure(graph, id)) else { continue };
                 let alike = earlier.entry(fingerprint(node)).or_default();

@@ -15,7 +15,7 @@ impl Pass for FoldBranches {
             if !editor.graph().nodes().any(|(_, node)| node.is_switch()) {
                 return Ok(());
             }
-            let branches = Branches::of(editor.graph())?;
+            let branches = Branches::of(editor)?;
             let Some((id, reason)) = branches.obstacle(editor.graph()) else { return branches.fold(editor) };
             editor.notice(format!("no branch is folded, because of `{}`: {reason}", editor.graph()[id].name));
             editor.rewrite(id, |_| skip(reason)).map(drop)
@@ -35,36 +35,26 @@ struct Branches {
 }
 
 impl Branches {
-    fn of(graph: &Graph) -> Result<Branches> {
-        let (mut branches, mut truths) = (Branches::default(), FxHashMap::<NodeId, bool>::default());
-        let order = graph.topological_order()?;
-        for &id in &order {
+    fn of(editor: &Editor<'_>) -> Result<Branches> {
+        let (order, constants) =
+            (editor.analysis::<analysis::Order>()?, editor.analysis::<analysis::Constants>()?);
+        let (graph, mut branches) = (editor.graph(), Branches::default());
+        for &id in order.nodes() {
             let node = &graph[id];
             if branches.never_runs(graph, node) {
                 branches.dead.insert(id);
                 continue;
             }
-            let truth = |operand: usize| {
-                let value = node.operands.get(operand).filter(|&&value| !graph.is_fed(value))?;
-                truths.get(&value.node).copied()
-            };
-            if let ("Switch" | "RefSwitch", Some(truth)) = (node.op.as_str(), truth(1))
+            if let ("Switch" | "RefSwitch", &[_, predicate]) = (node.op.as_str(), &node.operands[..])
                 && !graph.is_pinned(id)
+                && let Some(predicate) = constants.get(graph, predicate).filter(|tensor| tensor.rank() == 0)
+                && let Ok(truth) = predicate.values::<bool>()
             {
-                branches.taken.insert(id, truth.into());
+                branches.taken.insert(id, truth[0].into());
             }
-            // A predicate reaches an inner branch or a loop through these.
-            let known = match node.op.as_str() {
-                "Identity" | "Switch" | "Enter" => truth(0),
-                _ => node
-                    .literal()
-                    .filter(|tensor| tensor.rank() == 0)
-                    .and_then(|tensor| Some(tensor.values().ok()?[0])),
-            };
-            truths.extend(known.map(|truth| (id, truth)));
         }
         let is_join = |id: &NodeId| !branches.dead.contains(id) && branches.has_dead_input(&graph[*id]);
-        branches.joins = order.into_iter().filter(is_join).collect();
+        branches.joins = order.nodes().iter().copied().filter(is_join).collect();
         Ok(branches)
     }
 
@@ -105,7 +95,7 @@ impl Branches {
             }
         }
         editor.retain(|id| !self.dead.contains(&id))?;
-        for id in editor.graph().topological_order()? {
+        for &id in editor.analysis::<analysis::Order>()?.nodes() {
             if let Some(&port) = self.taken.get(&id).filter(|_| editor.graph().get(id).is_some()) {
                 editor.rewrite(id, |patch| pass_through(port, patch))?;
             }

@@ -102,6 +102,10 @@ impl Rewrite for IndexTypes {
 impl IndexTypes {
     /// Whether every element of an operand is known to fit `i32`. One that is known not to is an error.
     fn fits(&self, patch: &Patch<'_>, value: Value, signature: &Signature, position: usize) -> Result<bool> {
+        if patch.range(value).is_some_and(|range| range.fits(DType::I32)) {
+            return Ok(true);
+        }
+        // Single elements may be known better than the whole.
         let (least, most) = (i64::from(i32::MIN), i64::from(i32::MAX));
         let bounds: Vec<(Option<i64>, Option<i64>)> =
             match (patch.constant_value(value), &patch.ty(value).elements) {
@@ -110,7 +114,6 @@ impl IndexTypes {
                         tensor.single().unwrap_or_else(|| tensor.clone()).to_i64s().unwrap_or_default();
                     stored.into_iter().map(|number| (Some(number), Some(number))).collect()
                 }
-                _ if widened_from_i32(patch, value).is_some() => return Ok(true),
                 (None, Some(elements)) => {
                     let bounds = |size: &Size| (size.lower_bound(), size.upper_bound());
                     elements.iter().map(|element| element.as_ref().map_or((None, None), bounds)).collect()

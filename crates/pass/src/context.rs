@@ -8,7 +8,7 @@ use regraft_ops::TensorFlow;
 use crate::analysis::{Analysis, Cache, GraphAnalysis};
 use crate::editor::LIMIT_REACHED;
 use crate::observe::Observers;
-use crate::{Editor, Rule, Stats};
+use crate::{Editor, Rule, Scope, Stats};
 
 /// A pass that sees the whole module.
 pub trait Pass: Send + Sync {
@@ -26,6 +26,8 @@ pub struct Context<'a> {
     pub(crate) rewrite_limit: Option<usize>,
     /// The module as it was when the pass went past its limit by a way that cannot refuse.
     pub(crate) module_at_limit: Option<Module>,
+    /// The nodes that the pass may change, unless it may change all.
+    pub(crate) scope: Option<&'a Scope>,
     target: Option<&'a str>,
     has_fresh_types: bool,
     analyses: Cache,
@@ -41,6 +43,7 @@ impl<'a> Context<'a> {
             observers,
             rewrite_limit,
             module_at_limit,
+            scope: None,
             target,
             has_fresh_types: false,
             analyses,
@@ -173,6 +176,8 @@ impl<'a> Context<'a> {
             target: self.target,
             observers: self.observers,
             rewrite_limit: self.rewrite_limit,
+            scope: self.scope,
+            held_back: Default::default(),
             stats: &mut self.stats,
             analyses: &self.analyses,
         });

@@ -45,9 +45,11 @@ impl Editor<'_> {
         // Growing rules lengthen names without end, so the error names where the trouble began.
         let origin = |editor: &Editor<'_>, id| editor.graph().origins(id).first().map(|&name| name.clone());
         while let Some(id) = worklist.pop() {
-            if self.graph().get(id).is_none() {
+            if self.graph().get(id).is_none() || !self.is_in_scope(id) {
                 continue;
             }
+            // Each local rewrite stands alone, and builds on none that was held back.
+            self.held_back.clear();
             let culprit = if rewrites == budget { origin(self, id) } else { None };
             for (index, rule) in rules.iter().enumerate() {
                 let Some(change) = self.rewrite(id, |patch| rule.attempt(patch))? else { continue };
@@ -69,6 +71,6 @@ fn never_settles<'a>(rules: impl Iterator<Item = &'a str>, budget: usize, node: 
     let rules: Vec<_> = rules.map(|name| format!("`{name}`")).collect();
     let error = Diagnostic::new(410, format!("the graph has not settled after {budget} rewrites"))
         .note(format!("still firing: {}", rules.join(", ")))
-        .help("a rule must not match its own result or undo another's; leave the pass out, and report it");
+        .help("a rule must not match its own result or undo another's; narrow its pattern, or leave it out");
     node.into_iter().fold(error, Diagnostic::at_node)
 }

@@ -39,6 +39,7 @@
 //! ```
 
 pub mod analysis;
+mod code;
 mod context;
 mod driver;
 mod editor;
@@ -51,6 +52,8 @@ mod pipeline;
 mod registry;
 pub mod remote;
 mod rewrite;
+mod rules;
+mod scope;
 #[cfg(test)]
 mod tests;
 
@@ -66,6 +69,8 @@ pub use pipeline::{Pipeline, Step};
 pub use registry::{Options, PassInfo, PipelineInfo, Registry};
 pub use regraft_pass_macros::Describe;
 pub use rewrite::{AnyNode, Declined, OrSkip, Outcome, Rewrite, Root, Rule, skip};
+
+use self::scope::Scope;
 
 /// Everything that a pass needs. Its crate depends on this one and on `serde`.
 pub mod prelude {

@@ -1,11 +1,11 @@
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
-use regraft_ir::{Edit, Module, Name, Node, Result, Value, View};
+use regraft_ir::{Edit, Module, Name, Node, NodeId, Result, Value, View};
 use regraft_tensor::Tensor;
 
 use crate::analysis::{Cache, Constants, GraphAnalysis, Interval, Ranges};
-use crate::{Editor, Outcome};
+use crate::{Editor, Outcome, Scope};
 
 /// Stages a change around one node. It has all the methods of [`regraft_ir::Patch`], and knows the
 /// module and the pipeline's target.
@@ -15,13 +15,24 @@ pub struct Patch<'a> {
     target: Option<&'a str>,
     function: Option<&'a Name>,
     analyses: &'a Cache,
+    scope: Option<&'a Scope>,
     notices: Vec<String>,
 }
 
 impl<'a> Patch<'a> {
     pub(crate) fn new(staged: regraft_ir::Patch<'a>, editor: &Editor<'a>) -> Self {
-        let Editor { module, target, function, analyses, .. } = *editor;
-        Patch { staged, module, target, function, analyses, notices: Vec::new() }
+        let Editor { module, target, function, analyses, scope, .. } = *editor;
+        Patch { staged, module, target, function, analyses, scope, notices: Vec::new() }
+    }
+
+    /// Drops all that has been staged.
+    pub(crate) fn discard(&mut self) {
+        let graph = self.graph();
+        self.staged = regraft_ir::Patch::new(graph, &regraft_ops::TensorFlow, Edit::new(graph, self.root()));
+    }
+
+    pub(crate) fn is_in_scope(&self, id: NodeId) -> bool {
+        self.scope.is_none_or(|scope| scope.contains(&self.graph()[id].name))
     }
 
     pub(crate) fn finish(self) -> (Edit, Vec<String>) {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use regraft_ir::{Diagnostic, Result, did_you_mean};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 
-use crate::{Context, Describe, Manual, Pass, Rewrite};
+use crate::pipeline::File;
+use crate::rules::{PatternRule, RuleSet};
+use crate::{Context, Describe, Manual, Pass, Pipeline, Rewrite, code};
 
 /// The options that a pipeline gives to one pass.
 pub type Options = toml::Table;
@@ -55,7 +57,7 @@ fn configured<T: Describe + DeserializeOwned>(options: Options) -> Result<T> {
     // A unit struct cannot be read from a table, even an empty one.
     let unit: Result<T, serde::de::value::Error> = T::deserialize(().into_deserializer());
     unit.or_else(|_| T::deserialize(options))
-        .map_err(|error| Diagnostic::new(403, error.to_string().trim_end().replace('\n', " ")))
+        .map_err(|error| Diagnostic::new(code::BAD_OPTION, error.to_string().trim_end().replace('\n', " ")))
 }
 
 /// A named pipeline, for `inventory::submit!`.
@@ -78,6 +80,12 @@ impl PipelineInfo {
 pub struct Registry {
     passes: BTreeMap<String, (Manual, Arc<Build>)>,
     pipelines: BTreeMap<String, String>,
+    /// Those of the passes that are rules of a file.
+    pub(crate) rules: BTreeMap<String, Arc<PatternRule>>,
+    /// Those of the pipelines that a file names.
+    pub(crate) named: BTreeMap<String, Pipeline>,
+    /// The files that have been read.
+    pub(crate) files: BTreeMap<PathBuf, File>,
     plugin_loader: Option<Arc<LoadPlugin>>,
     plugins: BTreeSet<PathBuf>,
 }
@@ -126,8 +134,11 @@ impl Registry {
     /// Adds a plugin's passes, unless they have been added. A pipeline file's `plugins` come through here.
     pub fn load_plugin(&mut self, path: &Path) -> Result<()> {
         let load = self.plugin_loader.clone().ok_or_else(|| {
-            Diagnostic::new(409, format!("this program cannot load the plugin `{}`", path.display()))
-                .help("run the pipeline with `regraft opt`")
+            Diagnostic::new(
+                code::NO_PLUGIN_LOADER,
+                format!("this program cannot load the plugin `{}`", path.display()),
+            )
+            .help("run the pipeline with `regraft opt`")
         })?;
         let identity = path.canonicalize().unwrap_or_else(|_| path.into());
         if !self.plugins.contains(&identity) {
@@ -157,6 +168,23 @@ impl Registry {
         self.pipelines.get(name).map(String::as_str)
     }
 
+    pub(crate) fn define_rule(&mut self, name: &str, manual: Manual, rule: PatternRule) -> Result<()> {
+        let rule = Arc::new(rule);
+        self.rules.insert(name.into(), rule.clone());
+        self.add_pass(name, manual, move |_| Ok(Box::new(RuleSet(vec![rule.clone()]))))
+    }
+
+    /// Adds a pipeline that a file names, whose steps are `written` there.
+    pub(crate) fn define_pipeline(&mut self, name: &str, written: &str, pipeline: Pipeline) -> Result<()> {
+        self.add_pipeline(name, &format!("{}\n", written.trim_end()))?;
+        self.named.insert(name.into(), pipeline);
+        Ok(())
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.passes.contains_key(name) || self.pipelines.contains_key(name)
+    }
+
     pub(crate) fn build(&self, name: &str, options: Options) -> Result<Box<dyn Pass>> {
         let (manual, build) = self.entry(name)?;
         let known = || manual.options.iter().map(|option| option.name.as_str());
@@ -165,7 +193,11 @@ impl Registry {
                 None => "it takes no options".into(),
                 Some(_) => format!("its options are `{}`", known().collect::<Vec<_>>().join("`, `")),
             });
-            return Err(Diagnostic::new(402, format!("pass `{name}` has no option `{unknown}`")).help(help));
+            return Err(Diagnostic::new(
+                code::UNKNOWN_OPTION,
+                format!("pass `{name}` has no option `{unknown}`"),
+            )
+            .help(help));
         }
         build(options).map_err(|error| error.help(format!("`regraft explain {name}` describes its options")))
     }
@@ -173,15 +205,24 @@ impl Registry {
     fn entry(&self, name: &str) -> Result<&(Manual, Arc<Build>)> {
         self.passes.get(name).ok_or_else(|| {
             let names = self.passes.keys().chain(self.pipelines.keys()).map(String::as_str);
-            Diagnostic::new(401, format!("there is no pass named `{name}`"))
-                .help(did_you_mean(name, names).unwrap_or_else(|| "`regraft passes` lists them".into()))
+            let otherwise = match name.ends_with(".toml") {
+                true => {
+                    format!("a file is run by `--pipeline {name}`, or by the step `{{ include = {name:?} }}`")
+                }
+                false => "`regraft passes` lists them".into(),
+            };
+            Diagnostic::new(code::UNKNOWN_PASS, format!("there is no pass named `{name}`"))
+                .help(did_you_mean(name, names).unwrap_or(otherwise))
         })
     }
 
-    fn require_free(&self, name: &str) -> Result<()> {
-        if self.passes.contains_key(name) || self.pipelines.contains_key(name) {
-            return Err(Diagnostic::new(400, format!("two passes or pipelines are named `{name}`"))
-                .help("rename the one that the plugin adds"));
+    pub(crate) fn require_free(&self, name: &str) -> Result<()> {
+        if self.has(name) {
+            return Err(Diagnostic::new(
+                code::NAME_TAKEN,
+                format!("two passes or pipelines are named `{name}`"),
+            )
+            .help("rename the one that a plugin or a pipeline file adds"));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use regraft_ir::{Accuracy, Change, Diagnostic, Graph, Module, Name, Result, wire_enum, wire_struct};
 
-use crate::{Context, Manual, Observer, OptionManual, Options, Registry, Site, Stats};
+use crate::{Context, Manual, Observer, OptionManual, Options, Registry, Scope, Site, Stats};
 
 /// One pass with its options, in a form that can cross.
 #[derive(Clone, Debug)]
@@ -22,6 +22,7 @@ pub struct Errand {
     call: Call,
     target: Option<String>,
     rewrite_limit: Option<usize>,
+    scope: Option<Scope>,
 }
 
 /// All that a pass did in a [`Context`].
@@ -45,7 +46,7 @@ enum Event {
 wire_struct!(Manual { text, options });
 wire_struct!(OptionManual { name, kind, text });
 wire_struct!(Call { pass, options });
-wire_struct!(Errand { module, call, target, rewrite_limit });
+wire_struct!(Errand { module, call, target, rewrite_limit, scope });
 wire_struct!(Transcript { module, changes, rewrites, accuracy, events });
 wire_enum!(Event {
     0 => Rewrote { function, node, change },
@@ -72,13 +73,13 @@ impl Call {
 impl Errand {
     /// Runs the pass of `registry` that it names.
     pub fn run(self, registry: &Registry) -> Result<Transcript> {
-        let Errand { module, call, target, rewrite_limit } = self;
+        let Errand { module, call, target, rewrite_limit, scope } = self;
         let pass = registry.build(&call.pass, call.options()?)?;
         let mut recorder = Recorder(Vec::new());
         let observers: &mut [&mut dyn Observer] = &mut [&mut recorder];
         let observers = RefCell::new(observers);
         let mut cx = Context::new(module, target.as_deref(), &observers);
-        (cx.pass, cx.rewrite_limit) = (&call.pass, rewrite_limit);
+        (cx.pass, cx.rewrite_limit, cx.scope) = (&call.pass, rewrite_limit, scope.as_ref());
         cx.run_within_limit(&*pass)?;
         let Context { module, stats: Stats { changes, rewrites, accuracy, .. }, .. } = cx;
         Ok(Transcript { module, changes, rewrites, accuracy, events: recorder.0 })
@@ -93,6 +94,7 @@ impl Context<'_> {
             call: call.clone(),
             target: self.target().map(Into::into),
             rewrite_limit: self.rewrites_left(),
+            scope: self.scope.cloned(),
         }
     }
 

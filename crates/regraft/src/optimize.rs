@@ -2,6 +2,7 @@ use regraft_ir::{Module, Result};
 use regraft_legalize::Target;
 use regraft_pass::{Observer, Pipeline, Registry, Summary};
 
+use crate::LoadOptions;
 use crate::interface::require_outputs;
 use crate::load::require_sound;
 
@@ -28,21 +29,31 @@ pub struct Optimizer {
 
 impl Optimizer {
     /// Looks the recipe's names up in `registry`, which is usually [`Registry::linked`].
-    pub fn new(recipe: &Recipe, registry: Registry) -> Result<Optimizer> {
+    /// The recipe's passes may also name what its pipeline's file defines.
+    pub fn new(recipe: &Recipe, mut registry: Registry) -> Result<Optimizer> {
         let named = recipe.pipeline.as_deref().or(recipe.passes.is_none().then_some(DEFAULT_PIPELINE));
-        let mut pipeline = named.map(|name| Pipeline::load(name, &registry)).transpose()?.unwrap_or_default();
+        let mut pipeline = named.map(|name| registry.load_pipeline(name)).transpose()?.unwrap_or_default();
         if let Some(passes) = &recipe.passes {
             pipeline = pipeline.then(Pipeline::parse(passes, &registry)?);
         }
-        if let Some(target) = recipe.target.as_deref().or(pipeline.target()).map(str::parse::<Target>) {
-            pipeline = regraft_legalize::retarget(pipeline, target?, &registry)?;
+        pipeline = recipe.target.iter().fold(pipeline, Pipeline::with_target);
+        if let Some(target) = pipeline.target().map(str::parse::<Target>) {
+            let target = target.map_err(|error| pipeline.locate_target(error))?;
+            pipeline = regraft_legalize::retarget(pipeline, target, &registry)?;
         }
         Ok(Optimizer { registry, pipeline })
+    }
+
+    /// How to load a model for this recipe: with the inputs and outputs that its pipeline's file states.
+    pub fn load_options(&self) -> LoadOptions {
+        let (inputs, outputs) = (self.pipeline.inputs().into(), self.pipeline.outputs().into());
+        LoadOptions { inputs, outputs, ..LoadOptions::default() }
     }
 
     /// Transforms a module that [`load`](crate::load()) gave, and verifies the result.
     pub fn run(&self, module: Module, observers: &mut [&mut dyn Observer]) -> Result<Module> {
         require_outputs(&module)?;
+        self.pipeline.check_scopes(&module)?;
         let module = self.pipeline_for(&module)?.run(module, observers)?;
         require_sound(&module, |_| true)?;
         Ok(module)

@@ -48,6 +48,11 @@ impl Edit {
         self.added.is_empty() && self.updated.is_empty() && self.replacement.is_none() && self.error.is_none()
     }
 
+    /// The existing nodes that it changes in place.
+    pub fn updated(&self) -> impl Iterator<Item = NodeId> {
+        self.updated.iter().map(|(id, _)| *id)
+    }
+
     pub(super) fn is_added(&self, id: NodeId) -> bool {
         id.index() >= self.base
     }

@@ -74,8 +74,14 @@ impl Step {
         cx.observers.try_each(&|observer| observer.before_pass(self, &cx.module))?;
         (cx.pass, cx.stats) = (&self.name, Stats::default());
         let (size_before, start) = (size(&cx.module), Instant::now());
-        let result =
+        cx.scope = Some(&self.scope).filter(|scope| scope.is_limited());
+        // A pass that is stopped at a limit leaves its work half done, and is not to be judged by it.
+        let before = (cx.scope.is_some() && cx.rewrite_limit.is_none()).then(|| cx.module.clone());
+        let mut result =
             tracing::info_span!("pass", name = self.name).in_scope(|| cx.run_within_limit(&*self.pass));
+        if let Some(before) = before.filter(|_| result.is_ok() && cx.stats.changes > 0) {
+            result = self.scope.review(&before, &cx.module);
+        }
         if let Err(error) = result {
             let error = error.note(format!("requested by pass {self}"));
             cx.observers.each(&mut |observer| observer.pass_failed(self, &error));

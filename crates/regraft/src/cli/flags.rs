@@ -29,6 +29,16 @@ pub(super) struct Model {
 }
 
 impl Model {
+    /// Takes the inputs and the outputs that no flag names from `defaults`.
+    pub(super) fn or(self, defaults: LoadOptions) -> Model {
+        let or = |named: Vec<String>, default| if named.is_empty() { default } else { named };
+        Model {
+            inputs: or(self.inputs, defaults.inputs),
+            outputs: or(self.outputs, defaults.outputs),
+            ..self
+        }
+    }
+
     pub(super) fn load(&self) -> Result<Module> {
         let names = |list: &[String]| {
             list.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()

@@ -14,6 +14,7 @@ mod plugins;
 mod random;
 mod report;
 mod run;
+mod schema;
 mod show;
 mod terminal;
 mod verify;
@@ -77,9 +78,9 @@ enum Command {
     Inspect(inspect::Args),
     Convert(convert::Args),
     Diff(diff::Args),
-    /// List the passes and the pipelines.
-    Passes(plugins::Plugins),
+    Passes(passes::Args),
     Explain(explain::Args),
+    Schema(schema::Args),
     NewPlugin(new_plugin::Args),
 }
 
@@ -92,8 +93,9 @@ impl Command {
             Command::Inspect(args) => args.run(),
             Command::Convert(args) => args.run(),
             Command::Diff(args) => args.run(),
-            Command::Passes(plugins) => passes::run(&plugins.registry()?),
+            Command::Passes(args) => args.run(),
             Command::Explain(args) => args.run(),
+            Command::Schema(args) => args.run(),
             Command::NewPlugin(args) => args.run(),
         }
     }

@@ -79,6 +79,7 @@ impl Args {
         } = self;
         Form::for_output(&output)?;
         let optimizer = Optimizer::new(&Recipe { pipeline, passes, target }, plugins.registry()?)?;
+        let model = model.or(optimizer.load_options());
         let module = model.load()?;
         model.announce_inputs(&module);
         model.announce_outputs(&module);

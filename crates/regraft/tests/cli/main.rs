@@ -4,6 +4,8 @@ mod bad_input;
 mod commands;
 mod interface;
 mod manual;
+mod pipelines;
+mod schema;
 mod seeing;
 mod verify;
 

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use regraft::pass::{Pipeline, Registry};
+use regraft::pass::Registry;
 
 const MARKER: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p regraft manual -->\n";
 
-fn in_repository(path: &str) -> PathBuf {
+pub(crate) fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
@@ -27,13 +27,10 @@ fn reference(registry: &Registry) -> String {
 }
 
 #[test]
-fn the_manual_is_current_and_its_example_is_a_pipeline() {
+fn the_manual_is_current() {
     let (path, registry) = (in_repository("docs/passes.md"), Registry::linked().unwrap());
     let found = fs::read_to_string(&path).unwrap();
     let (introduction, _) = found.split_once(MARKER).expect("docs/passes.md has its marker");
-    let example = introduction.split("```").find_map(|block| block.strip_prefix("toml\n")).unwrap();
-    Pipeline::from_toml(example, &path, &registry).unwrap();
-
     let expected = format!("{introduction}{MARKER}{}", reference(&registry));
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&path, expected).unwrap();

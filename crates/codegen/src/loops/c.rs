@@ -24,13 +24,18 @@ pub(crate) fn print_body(function: &Function, symbols: &mut Vec<Symbol>) -> Stri
     printer.text + "  return 0;\n}\n"
 }
 
-/// The exported function `name`, which looks up its arguments and runs `body`.
+/// The exported function `name`, which looks up its arguments and runs `body` with subnormal numbers flushed.
+/// The body stays a call, or its arithmetic could be moved across the change of mode.
 pub(crate) fn print_entry(name: &str, body: &str, arguments: usize) -> String {
     let arguments: String = (0..arguments).map(|index| format!("table[slots[{index}]], ")).collect();
     format!(
-        "\nstatic int {name}_tasks{body}\n\
+        "\nstatic __attribute__((noinline)) int {name}_tasks{body}\n\
          int {name}(void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end) {{\n  \
-         return {name}_tasks({arguments}sizes, begin, end);\n}}\n"
+         const u64 mode = float_mode();\n  \
+         set_float_mode(mode | FLUSH_SUBNORMALS);\n  \
+         const int status = {name}_tasks({arguments}sizes, begin, end);\n  \
+         set_float_mode(mode);\n  \
+         return status;\n}}\n"
     )
 }
 

@@ -1,4 +1,4 @@
-/* The primitives on scalars. They have to agree with the interpreter. */
+/* The primitives on scalars. They have to agree with the interpreter, subnormal numbers aside. */
 #include <math.h>
 #include <stdint.h>
 
@@ -23,6 +23,22 @@ typedef uint8_t flag;
 #define OPAQUE(x) __asm__("" : "+w"(x))
 #else
 #define OPAQUE(x) __asm__("" : "+m"(x))
+#endif
+
+/* Kernels take subnormal numbers for zero, as TensorFlow's do: arithmetic on them is many times slower.
+   The mode belongs to the thread, so the caller's is put back. */
+#if defined(__x86_64__)
+#define FLUSH_SUBNORMALS 0x8040
+INLINE u64 float_mode(void) { u32 mode; __asm__ volatile("stmxcsr %0" : "=m"(mode)); return mode; }
+INLINE void set_float_mode(u32 mode) { __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
+#elif defined(__aarch64__)
+#define FLUSH_SUBNORMALS (1 << 24)
+INLINE u64 float_mode(void) { u64 mode; __asm__ volatile("mrs %0, fpcr" : "=r"(mode)); return mode; }
+INLINE void set_float_mode(u64 mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+#else
+#define FLUSH_SUBNORMALS 0
+INLINE u64 float_mode(void) { return 0; }
+INLINE void set_float_mode(u64 mode) {}
 #endif
 
 #define ORDERED(T) \
@@ -63,7 +79,7 @@ typedef uint8_t flag;
 
 #define FROM_LIBM(X, T, F) \
   X(T, floor, floor##F) X(T, ceil, ceil##F) X(T, round, rint##F) X(T, sqrt, sqrt##F) X(T, abs, fabs##F) \
-  X(T, exp, exp##F) X(T, expm1, expm1##F) X(T, log, log##F) X(T, log1p, log1p##F) \
+  X(T, exp, exp##F) X(T, expm1, expm1##F) X(T, log1p, log1p##F) \
   X(T, sin, sin##F) X(T, cos, cos##F) X(T, tan, tan##F) X(T, asin, asin##F) X(T, acos, acos##F) X(T, atan, atan##F) \
   X(T, sinh, sinh##F) X(T, cosh, cosh##F) X(T, tanh, tanh##F) \
   X(T, asinh, asinh##F) X(T, acosh, acosh##F) X(T, atanh, atanh##F) X(T, erf, erf##F) X(T, erfc, erfc##F)
@@ -73,6 +89,9 @@ typedef uint8_t flag;
   ORDERED(T) \
   FROM_LIBM(CALLS, T, F) \
   INLINE T T##_from_bits(BITS bits) { return (union { BITS bits; T value; }){bits}.value; } \
+  /* libm scales a subnormal up before it takes a logarithm, and does not expect to get zero. */ \
+  INLINE T flushed_##T(T x) { T one = 1; OPAQUE(one); return x * one; } \
+  INLINE T log_##T(T x) { return log##F(flushed_##T(x)); } \
   INLINE T neg_##T(T x) { return -x; } \
   INLINE T sign_##T(T x) { return x != x ? x : (x > 0) - (x < 0); } \
   INLINE T rsqrt_##T(T x) { return 1 / sqrt##F(x); } \
@@ -84,7 +103,7 @@ typedef uint8_t flag;
   INLINE T rem_##T(T x, T y) { return fmod##F(x, y); } \
   INLINE T floordiv_##T(T x, T y) { return floor##F(x / y); } \
   INLINE T floormod_##T(T x, T y) { x = fmod##F(x, y); return x != 0 && (x < 0) != (y < 0) ? x + y : x; } \
-  INLINE T pow_##T(T x, T y) { return pow##F(x, y); } \
+  INLINE T pow_##T(T x, T y) { return pow##F(flushed_##T(x), y); } \
   INLINE T atan2_##T(T x, T y) { return atan2##F(x, y); }
 
 INTEGER(i8) INTEGER(i16) INTEGER(i32) INTEGER(i64) INTEGER(u8) INTEGER(u16) INTEGER(u32) INTEGER(u64)

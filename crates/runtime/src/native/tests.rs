@@ -320,6 +320,24 @@ fn a_product_is_not_fused_with_the_sum_after_it() {
 }
 
 #[test]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn subnormals_are_zero_within_kernels_only() -> Result<()> {
+    let x = Tensor::vector([1e-40f32, 1e-20, 1.0]);
+    let mut b = Builder::new(Folding::Compact);
+    let (parameter, huge) = (b.parameter(Type::of(&x)), b.scalar(DType::F32, 1e30)?);
+    let results = [
+        b.binary(BinaryOp::Mul, parameter, parameter)?,
+        b.binary(BinaryOp::Mul, parameter, huge)?,
+        b.unary(UnaryOp::Log, parameter)?,
+    ];
+    let found = build(&b.finish(&results), Isa::Avx2).run(&[x], &Pool::new(1)).unwrap();
+    let found: Vec<_> = found.iter().map(|tensor| tensor.to_f64s().unwrap()).collect();
+    assert_eq!((&found[0][..], found[1][0], found[2][0]), (&[0.0, 0.0, 1.0][..], 0.0, f64::NEG_INFINITY));
+    assert!((std::hint::black_box(f32::MIN_POSITIVE) / 2.0).is_subnormal());
+    Ok(())
+}
+
+#[test]
 fn an_index_out_of_range_is_rejected() {
     let mut b = Builder::new(Folding::Compact);
     let (table, indices) = (b.constant(noise(&[5, 3], 0)), b.parameter(Type::new(DType::I32, [2])));

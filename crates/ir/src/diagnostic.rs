@@ -95,9 +95,12 @@ impl Diagnostic {
         self
     }
 
-    /// Adds a next step.
+    /// Adds a next step, unless it is already there.
     pub fn help(mut self, help: impl Into<String>) -> Diagnostic {
-        self.0.helps.push(help.into());
+        let help = help.into();
+        if !self.0.helps.contains(&help) {
+            self.0.helps.push(help);
+        }
         self
     }
 

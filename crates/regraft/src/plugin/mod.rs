@@ -52,7 +52,7 @@ fn load(path: &Path, timeout: Duration, registry: &mut Registry) -> Result<()> {
     if !plugin.foreign_ops.is_empty() {
         let (path, ops) = (path.display(), plugin.foreign_ops.join("`, `"));
         tracing::warn!(
-            "custom ops need the plugin's own binary: to check, fold or run `{ops}`, use {path} in place of regraft"
+            "custom ops need the plugin's own binary: to check, fold or run `{ops}`, use `{path}` in place of `regraft`"
         );
     }
     Ok(())

@@ -66,3 +66,11 @@ pub(crate) fn two_plugins_cannot_share_a_name() {
     folder.script("twin", "exec ./plugin \"$@\"");
     insta::assert_snapshot!(folder.refusal(&format!("{OPT} --plugin plugin --plugin twin")));
 }
+
+pub(crate) fn verify_names_the_wrong_rewrite() {
+    let folder = Folder::with_model(MODEL);
+    let flags = "model.rg -o out.pb --verify --passes div-to-mul,misbehave(how=miscompute),dce";
+    let error = folder.refusal(&format!("regraft opt {flags} --plugin plugin"));
+    assert!(error.contains("`misbehave`") && error.contains("`third`"), "{error}");
+    assert_eq!(error, folder.refusal(&format!("plugin opt {flags}")));
+}

@@ -42,6 +42,7 @@ fn main() -> ExitCode {
         failures::a_fault_of_the_input_is_not_the_plugins,
         failures::other_programs_are_named,
         failures::two_plugins_cannot_share_a_name,
+        failures::verify_names_the_wrong_rewrite,
         custom_ops::they_run_on_both_backends_and_in_functions,
         custom_ops::they_are_typed_folded_and_checked,
         custom_ops::the_stock_binary_names_the_plugins_own,

@@ -89,3 +89,14 @@ pub(crate) fn new_saved_values_come_back() {
     folder.ok("regraft opt model.rg -o out.rg --plugin plugin --passes sevens,freeze");
     assert!(folder.text("out.rg").contains("Const {value = 7.0}"), "{}", folder.text("out.rg"));
 }
+
+pub(crate) fn a_scope_holds() {
+    let folder = Folder::with_model(MODEL);
+    folder.write(
+        "mine.toml",
+        "version = 1\nplugins = ['plugin']\nsteps = [{ pass = 'loose', scope = 'third' }]",
+    );
+    folder.ok("regraft opt model.rg -o out.rg --pipeline mine.toml");
+    let result = folder.text("out.rg");
+    assert!(result.contains("%third = Mul(") && result.contains("%quarter = RealDiv("), "{result}");
+}

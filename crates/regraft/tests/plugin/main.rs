@@ -35,6 +35,7 @@ fn main() -> ExitCode {
         child::provenance_and_limits_cross,
         child::the_stock_binary_writes_what_the_plugins_own_does,
         child::passes_and_manuals_are_listed,
+        child::a_scope_holds,
         child::prints_reach_the_user,
         child::new_saved_values_come_back,
         failures::a_pass_that_fails_is_named,

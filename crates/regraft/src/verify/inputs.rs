@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use regraft_ir::{Diagnostic, Graph, Interface, Module, Name, Port, Result, Type};
-use regraft_tensor::{Bytes, DType, Size, Tensor, element_count};
+use regraft_ir::{Attr, Diagnostic, Graph, Interface, Module, Name, Node, Port, Result, SavedValues, Type};
+use regraft_pass::state_name;
+use regraft_tensor::{Bytes, DType, Shape, Size, Tensor, element_count};
 
 use crate::interface::{self, is_placeholder, needed_values};
 use crate::run::{fitted, unknown_feed};
@@ -14,8 +15,8 @@ const MAX_ELEMENTS: usize = 1 << 26;
 
 /// One guess at what a model accepts.
 struct Style {
-    /// For an unknown size of the first axis, and of any other.
-    sizes: (usize, usize),
+    /// For an unknown size of the first axis, of the fourth, which may hold colours, and of any other.
+    sizes: (usize, usize, usize),
     /// For an unknown rank.
     rank: usize,
     floats: (f64, f64),
@@ -25,16 +26,17 @@ struct Style {
 
 /// Wide ranges and unequal sizes find the most faults, so they come first, where a flag is once false and
 /// once true. The rest suit indices into short axes, logarithms, divisors, equal sizes and images.
-const STYLES: [Style; 9] = [
-    Style { sizes: (2, 3), rank: 1, floats: (-2.0, 2.0), integers: (-4, 10) },
-    Style { sizes: (1, 8), rank: 1, floats: (-8.0, 8.0), integers: (0, 2) },
-    Style { sizes: (3, 3), rank: 2, floats: (0.0, 1.0), integers: (0, 8) },
-    Style { sizes: (4, 4), rank: 3, floats: (-1.0, 1.0), integers: (0, 2) },
-    Style { sizes: (2, 2), rank: 0, floats: (0.5, 2.0), integers: (1, 3) },
-    Style { sizes: (1, 1), rank: 2, floats: (0.0, 1.0), integers: (0, 1) },
-    Style { sizes: (1, 1), rank: 1, floats: (0.0, 1.0), integers: (1, 2) },
-    Style { sizes: (1, 32), rank: 4, floats: (-1.0, 1.0), integers: (0, 2) },
-    Style { sizes: (1, 224), rank: 2, floats: (0.0, 1.0), integers: (0, 2) },
+const STYLES: [Style; 10] = [
+    Style { sizes: (2, 3, 3), rank: 1, floats: (-2.0, 2.0), integers: (-4, 10) },
+    Style { sizes: (1, 8, 8), rank: 1, floats: (-8.0, 8.0), integers: (0, 2) },
+    Style { sizes: (3, 3, 3), rank: 2, floats: (0.0, 1.0), integers: (0, 8) },
+    Style { sizes: (4, 4, 4), rank: 3, floats: (-1.0, 1.0), integers: (0, 2) },
+    Style { sizes: (2, 2, 2), rank: 0, floats: (0.5, 2.0), integers: (1, 3) },
+    Style { sizes: (1, 1, 1), rank: 2, floats: (0.0, 1.0), integers: (0, 1) },
+    Style { sizes: (1, 1, 1), rank: 1, floats: (0.0, 1.0), integers: (1, 2) },
+    Style { sizes: (1, 1, 32), rank: 4, floats: (-1.0, 1.0), integers: (0, 2) },
+    Style { sizes: (1, 3, 32), rank: 4, floats: (-1.0, 1.0), integers: (0, 2) },
+    Style { sizes: (1, 3, 224), rank: 2, floats: (0.0, 1.0), integers: (0, 2) },
 ];
 
 struct Input {
@@ -132,6 +134,32 @@ impl Inputs {
     }
 }
 
+/// Stands in for the checkpoint of a model that has none. A variable's value follows from its name.
+#[derive(Debug)]
+pub(super) struct MadeUpWeights;
+
+impl SavedValues for MadeUpWeights {
+    fn value(&self, variable: &Node) -> Result<Option<Tensor>> {
+        // Small, so that a deep network does not overflow; and a vector may be a variance.
+        const STYLE: Style = Style { sizes: (0, 0, 0), rank: 0, floats: (-0.1, 0.1), integers: (1, 2) };
+        let declared = variable
+            .attrs
+            .get("dtype")
+            .and_then(Attr::to)
+            .zip(variable.attrs.get("shape").and_then(Attr::to::<&Shape>));
+        let stream = state_name(variable).1.bytes().fold(0, |state, byte| mix(state) ^ u64::from(byte));
+        Ok(declared.and_then(|(dtype, shape)| {
+            let style =
+                if shape.to_known()?.len() < 2 { Style { floats: (0.1, 1.0), ..STYLE } } else { STYLE };
+            made_up(&Type::new(dtype, shape.clone()), &style, stream, false)
+        }))
+    }
+
+    fn origin(&self) -> String {
+        "made-up values".into()
+    }
+}
+
 /// SplitMix64's step.
 fn mix(state: u64) -> u64 {
     let state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
@@ -141,7 +169,11 @@ fn mix(state: u64) -> u64 {
 }
 
 fn made_up(ty: &Type, style: &Style, stream: u64, flag: bool) -> Option<Tensor> {
-    let guess = |axis| if axis == 0 { style.sizes.0 } else { style.sizes.1 };
+    let guess = |axis| match axis {
+        0 => style.sizes.0,
+        3 => style.sizes.1,
+        _ => style.sizes.2,
+    };
     let dims: Vec<usize> = match ty.shape.dims() {
         Some(dims) => {
             let known = dims.iter().map(|dim| dim.as_ref().and_then(Size::to_usize));

@@ -44,6 +44,9 @@ def plain_config() -> Any:
 def to_feed(array: Any, dtype: Any) -> Any:
     if dtype == tf.string:
         return array.astype(object)
+    if dtype == tf.bfloat16 and dtype.as_numpy_dtype == np.uint16:
+        # This is no fault of the graph, so it must not come back as a refusal.
+        sys.exit(f"TensorFlow {tensorflow.__version__} cannot be fed bfloat16 from Python")
     return array.view(dtype.as_numpy_dtype)
 
 
@@ -85,7 +88,7 @@ def run(request: Dict[str, Any]) -> None:
             for name in request["initializers"]:
                 session.run(graph.get_operation_by_name(name))
             for call in range(request["calls"]):
-                feeds = {x: to_feed(arrays[f"{call}_{at}"], x.dtype.base_dtype) for at, x in enumerate(inputs)}
+                feeds = {x: to_feed(arrays[f"{call}_{i}"], x.dtype.base_dtype) for i, x in enumerate(inputs)}
                 values = session.run(outputs + targets, feeds)
                 for at, output in enumerate(outputs):
                     results[f"{call}_{at}"] = to_file(values[at], output.dtype.base_dtype)

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use regraft_ir::{Accuracy, Diagnostic, Module, Name, Result};
 use regraft_ops::Interpreter;
-use regraft_pass::{Observer, Pipeline, Stats, Step};
+use regraft_pass::{Observer, Pipeline, Stats, Step, is_variable};
 use regraft_tensor::{DType, Tensor};
 use serde::Serialize;
 
@@ -68,6 +68,8 @@ pub struct Verdict {
     pub tolerance: f64,
     /// The training flags that passes fixed, with the values that the original was therefore fed.
     pub fixed_flags: BTreeMap<String, bool>,
+    /// Whether the model has variables but no checkpoint, so that they started from made-up values.
+    pub made_up_weights: bool,
 }
 
 /// An output that could not be compared.
@@ -97,6 +99,9 @@ impl fmt::Display for Verdict {
         write!(f, " in {} call{} on {}", self.calls, plural(self.calls), self.result_ran_on)?;
         if self.original_ran_on != self.result_ran_on {
             write!(f, ", against the original on {}", self.original_ran_on)?;
+        }
+        if self.made_up_weights {
+            write!(f, ", with made-up weights")?;
         }
         match self.tolerance {
             0.0 => write!(f, ": the same bits"),
@@ -230,7 +235,10 @@ impl Trial<'_> {
         if reference.request.outputs.is_empty() {
             return Err(self.nothing_compared(&reference.omissions));
         }
+        let (graph, needed) = (&self.original.main, self.original.main.needed_by_call());
+        let has_variables = graph.nodes().any(|(id, node)| needed[id.index()] && is_variable(node));
         Ok(Verdict {
+            made_up_weights: has_variables && self.original.saved.is_none(),
             original_ran_on: witness.name().into(),
             result_ran_on: judge.name().into(),
             compared: reference.request.outputs.iter().map(Name::to_string).collect(),

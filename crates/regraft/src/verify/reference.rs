@@ -1,10 +1,12 @@
 //! What the original gives, and whether a later version of it gives the same.
 
+use std::sync::Arc;
+
 use regraft_ir::{Diagnostic, Graph, Interface, Module, Name, Port, Result, Target};
 use regraft_ops::{effects, seed_random_ops};
 use regraft_tensor::Tensor;
 
-use super::inputs::Inputs;
+use super::inputs::{Inputs, MadeUpWeights};
 use super::judge::Judge;
 use super::{Omission, Tolerance, VerifyOptions};
 use crate::gap::is_blank;
@@ -163,6 +165,7 @@ impl<'a> Reference<'a> {
         let (positions, inputs): (Vec<_>, Vec<_>) = self.inputs.places(&module.main).into_iter().unzip();
         let pick = |call: &Vec<Tensor>| positions.iter().map(|&position| call[position].clone()).collect();
         let mut module = module.clone();
+        module.saved.get_or_insert_with(|| Arc::new(MadeUpWeights));
         module.main.set_interface(Interface { inputs, ..interface });
         if let Err(error) = seed_random_ops(&mut module, draw.salt) {
             return Ok(Err(error));

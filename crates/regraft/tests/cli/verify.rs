@@ -151,6 +151,27 @@ fn the_command_says_what_it_compared() {
 }
 
 #[test]
+fn the_command_names_a_rewrite_and_writes_nothing() {
+    let folder = Folder::with_model(
+        "graph(%x: f32[?, 2]) {
+           %w = Const {value = [[0.1, 0.7], [0.3, 0.9]]}  %scale = Const {value = [1.1, 3.3]}
+           %product = MatMul(%x, %w)  %scaled = Mul(%product, %scale)  %y = Neg(%scaled)  fetch %y }",
+    );
+    let opt = "opt model.pb -o out.pb --pipeline inference --verify";
+    let error = folder.refusal(&format!("{opt} --tolerance 0"));
+    assert!(error.contains("pass `fold-batch-norms`") && error.contains("differs is `scaled`"), "{error}");
+    folder.ok(opt);
+}
+
+#[test]
+fn variables_without_a_checkpoint_get_made_up_values() {
+    let model =
+        "graph { %w = VariableV2 {dtype = f32, shape = shape[4, 4]}  %a = Abs(%w)  %y = Neg(%a)  fetch %y }";
+    assert!(verified(model, |_| Ok(())).unwrap().to_string().contains("with made-up weights"));
+    assert!(blame(model, drop_abs).contains("at node `a`"));
+}
+
+#[test]
 fn what_cannot_be_compared_is_never_called_verified() {
     let folder = Folder::with_model(
         "graph(%x: f32[2]) {

@@ -15,7 +15,7 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISI
 
 import numpy as np  # noqa: E402
 import tensorflow  # noqa: E402
-from release_probes import Kernel, find_limits, tf, type_name  # noqa: E402
+from release_probes import Kernel, find_limits, name_punctuation, tf, type_name  # noqa: E402
 from tensorflow.core.framework import op_def_pb2, types_pb2  # noqa: E402
 
 FORMAT = 1
@@ -170,14 +170,16 @@ def op_line(op: Any, kernels: List[Kernel]) -> str:
 def main(path: str) -> None:
     ops = registered_ops()
     kernels = cpu_kernels(ops)
+    op_lines = [op_line(op, kernels[op.name]) for op in ops]
     lines = [
         f"regraft-release {FORMAT}",
         f"version {tensorflow.__version__}",
         f"graph-version {tf.GRAPH_DEF_VERSION}",
         "types " + types_text(code for code in types_pb2.DataType.values() if 0 < code < 100),
+        f"name-punctuation {name_punctuation()}",
         "",
+        *op_lines,
     ]
-    lines += [op_line(op, kernels[op.name]) for op in ops]
     with open(path + ".partial", "w", newline="\n") as file:
         file.write("\n".join(lines) + "\n")
     os.replace(path + ".partial", path)

@@ -7,6 +7,7 @@ use works, so a faulty example records nothing.
 import itertools
 import os
 import pickle
+import string
 import sys
 from typing import Any, Dict, FrozenSet, Iterator, List, NamedTuple, Optional, Tuple
 
@@ -25,6 +26,7 @@ Types = Dict[str, int]
 
 FLOAT, INT32, INT64 = types_pb2.DT_FLOAT, types_pb2.DT_INT32, types_pb2.DT_INT64
 NUMBER_TYPES = "bool half float double int8 int16 int32 int64 uint8 uint16 uint32 uint64 complex64 complex128"
+STRING = types_pb2.DT_STRING
 HIGHEST_RANK = 9
 
 
@@ -73,6 +75,9 @@ def run_here(op: Any, example: Example, types: Types, fed: bool) -> List[Any]:
     with tf.Graph().as_default() as graph:
         operands = []
         for arg, value in zip(op.input_arg, example.operands):
+            if callable(value):
+                operands.append(value(graph))
+                continue
             dtype = tf.as_dtype(types.get(arg.type_attr, arg.type))
             for item in value if arg.number_attr else [value]:
                 array = np.asarray(item).astype(dtype.as_numpy_dtype)
@@ -92,7 +97,7 @@ def run_here(op: Any, example: Example, types: Types, fed: bool) -> List[Any]:
     with tf.Graph().as_default() as graph, plain_session() as session:
         tf.import_graph_def(graph_def, name="")
         probe = graph.get_operation_by_name("probe")
-        return [np.asarray(result).tolist() for result in session.run(list(probe.outputs), feeds)]
+        return [np.asarray(result).tolist() for result in session.run([probe, *probe.outputs], feeds)[1:]]
 
 
 def run_in_child(op: Any, example: Example, types: Types) -> Outcome:
@@ -231,12 +236,44 @@ def cast_limits(op: Any) -> Iterator[str]:
             yield f"rejects:SrcT={type_name(source)}&DstT={','.join(failing)}"
 
 
+def table_limits(op: Any) -> Iterator[str]:
+    """TensorFlow 2 fills constant tables with the op that once served only mutable ones."""
+
+    def failure_on(table: str) -> Optional[str]:
+        attrs = {"key_dtype": tf.AttrValue(type=STRING), "value_dtype": tf.AttrValue(type=INT64)}
+
+        def handle(graph: Any) -> Any:
+            return graph.create_op(table, [], [tf.resource], attrs=attrs).outputs[0]
+
+        return run_in_child(op, Example([handle, [b"a"], [2]], {}), {"Tin": STRING, "Tout": INT64}).failure
+
+    failure = failure_on("HashTableV2")
+    if failure and failure_on("MutableHashTableV2") is None:
+        yield f"{failure}:from(table_handle,HashTableV2)"
+
+
+def name_punctuation() -> str:
+    """The characters, other than letters and digits, that the importer takes inside a node's name."""
+
+    def imports(name: str) -> bool:
+        try:
+            with tf.Graph().as_default():
+                tf.import_graph_def(tf.GraphDef(node=[tf.NodeDef(name=name, op="NoOp")]), name="")
+        except ValueError:
+            return False
+        return True
+
+    return "".join(mark for mark in string.punctuation if imports(f"a{mark}b"))
+
+
 def find_limits(op: Any, kernels: List[Kernel]) -> List[str]:
     # Before it used the C API, Python's importer knew only the ops that Python has functions for.
     if not getattr(ops, "_USE_C_API", True) and op.name not in op_def_registry.get_registered_ops():
         return ["rejects:*"]
     if op.name == "Cast":
         return list(cast_limits(op))
+    if op.name == "LookupTableImportV2":
+        return list(table_limits(op))
     example = example_of(op)
     if example is None or not kernels:
         return []

@@ -43,6 +43,8 @@ pub enum Cause {
     NoKernel(Name, String),
     /// An op and a use of it that has a kernel, and was seen to fail.
     Fails(Name, &'static Limit),
+    /// A character in the node's name.
+    NameCharacter(char),
     /// The file's `versions` rule the target out.
     Versions,
 }
@@ -135,6 +137,8 @@ impl Judge {
                 self.is_thorough.then(|| Cause::CustomOp(op())).into_iter().collect()
             };
         };
+        let is_refused = |&character: &char| !graph.is_body() && !release.allows_in_names(character);
+        causes.extend(node.name.chars().find(is_refused).map(Cause::NameCharacter));
         if theirs.retired_in.is_some_and(|version| version <= self.producer) {
             causes.push(Cause::RetiredOp(op()));
         }
@@ -161,6 +165,12 @@ impl Judge {
             .filter(|limit| self.is_thorough && self.usage(graph, id, theirs).meets(limit));
         causes.extend(met.map(|limit| Cause::Fails(op(), limit)));
         causes
+    }
+
+    /// Whether nodes should shed their debug info and full types, on which TensorFlow 1's text parser stops.
+    pub(crate) fn sheds_carried_fields(self) -> bool {
+        let release = self.target.release();
+        self.is_thorough && release.version().starts_with("1.") && self.producer > release.graph_version()
     }
 
     /// A limit that a legal node may meet all the same, since its shapes are not known.
@@ -252,6 +262,7 @@ impl fmt::Display for Cause {
                 let conditions: Vec<_> = limit.conditions.iter().map(describe).collect();
                 write!(f, "the CPU kernel {verb} `{op}` with {}", conditions.join(" and "))
             }
+            Cause::NameCharacter(character) => write!(f, "a node's name may not hold {character:?}"),
             Cause::Versions => write!(f, "the file's `versions` field rules the release out"),
         }
     }

@@ -8,8 +8,8 @@ use crate::{Target, chosen_target, rewrite_reachable};
 ///
 /// `AddV2` becomes `Add`, a dilated convolution becomes an ordinary one between two reorderings, and so on:
 /// small rules are chained until a node is legal, in functions too. An attribute is dropped only where that
-/// cannot change the result. Legal nodes are left alone, and so are those that no rule fits:
-/// `check-target` reports them.
+/// cannot change the result. Legal nodes are left alone, apart from debug info that TensorFlow 1 cannot
+/// parse. So are those that no rule fits: `check-target` reports them.
 #[derive(Default, Deserialize, Describe)]
 #[serde(default, rename_all = "kebab-case")]
 struct LegalizeOps {
@@ -46,6 +46,10 @@ impl Rewrite for OlderOps {
 
     fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
         let causes = self.0.causes(patch.graph(), patch.root());
+        if causes.is_empty() && patch.root_node().carried.is_some() && self.0.sheds_carried_fields() {
+            let root = patch.root();
+            patch.node_mut(root).carried = None;
+        }
         rules::step(&mut Site { patch, causes: &causes }).unwrap_or(Ok(()))
     }
 }

@@ -58,6 +58,13 @@ impl Usage<'_> {
                 elements.iter().flatten().any(|element| element.upper_bound().is_some_and(|bound| bound < 0))
             }
             Condition::Grouped => self.groups() > Some(1),
+            Condition::From(name, op) => {
+                let behind_identity =
+                    |value: &Value| Some(ops::Identity::from_node(&graph[value.node])?.input);
+                // Only a back edge closes a cycle, so this ends.
+                let source = std::iter::successors(self.operand_value(name), behind_identity).last();
+                source.is_some_and(|value| graph[value.node].op == op)
+            }
             Condition::Gaps => self.may_leave_gaps(),
             Condition::Used(name) => {
                 let first = self.signature.result_port(&node.attrs, name, 0).unwrap_or(0);
@@ -71,10 +78,14 @@ impl Usage<'_> {
     }
 
     fn operand(&self, name: &str) -> Option<&Type> {
+        self.operand_value(name).map(|value| self.graph.ty(value))
+    }
+
+    fn operand_value(&self, name: &str) -> Option<Value> {
         let node = &self.graph[self.id];
         let is_named =
             |&at: &usize| self.signature.operand_at(&node.attrs, at).is_some_and(|(arg, _)| arg.name == name);
-        (0..node.operands.len()).find(is_named).map(|at| self.graph.ty(node.operands[at]))
+        (0..node.operands.len()).find(is_named).map(|at| node.operands[at])
     }
 
     /// Sizes that are not known are taken at their worst.
@@ -117,6 +128,7 @@ pub(crate) fn describe(condition: &Condition) -> String {
         Condition::NonEmpty(name) => format!("elements in `{name}`"),
         Condition::Negative(name) => format!("a negative `{name}`"),
         Condition::Grouped => "groups of channels".into(),
+        Condition::From(name, op) => format!("a `{name}` from `{op}`"),
         Condition::Gaps => "strides well beyond its window".into(),
         Condition::Used(name) => format!("results from `{name}` on in use"),
     }

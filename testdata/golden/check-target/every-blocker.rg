@@ -9,6 +9,7 @@ graph(%x: f32[2, 3], %text: string[?], %wide: u32[2], %square: f32[3, 3]) {
   %padded = Pad(%x, %paddings)
   %turned = Acos(%half)
   %diagonal = Einsum(%square) {equation = "ii->i"}
+  %"a>b" = Neg(%x)
   %idle = MyOwnOp(%x) : f32[*]
   fetch %second, %masked, %padded, %turned, %diagonal, %wide
 }

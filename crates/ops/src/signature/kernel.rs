@@ -49,6 +49,8 @@ pub enum Condition {
     Grouped,
     /// A window's last position leaves two or more elements of an axis unread.
     Gaps,
+    /// The input of the first name comes from an op of the second.
+    From(&'static str, &'static str),
     /// The output of this name, or a later one, is in use.
     Used(&'static str),
 }

@@ -174,6 +174,9 @@ fn condition(term: Text, attrs: &[AttrDef]) -> Option<Condition> {
         Some(Condition::NonEmpty(rest.strip_suffix(')')?))
     } else if let Some(rest) = term.strip_prefix("negative(") {
         Some(Condition::Negative(rest.strip_suffix(')')?))
+    } else if let Some(rest) = term.strip_prefix("from(") {
+        let (input, op) = rest.strip_suffix(')')?.split_once(',')?;
+        Some(Condition::From(input, op))
     } else if let Some(rest) = term.strip_prefix("used(") {
         Some(Condition::Used(rest.strip_suffix(')')?))
     } else {

@@ -19,6 +19,7 @@ pub struct Release {
 #[derive(Debug)]
 struct Index {
     types: Vec<DType>,
+    name_punctuation: &'static str,
     ops: FxHashMap<&'static str, Entry>,
 }
 
@@ -49,6 +50,11 @@ impl Release {
         self.index().types.contains(&dtype)
     }
 
+    /// Whether its importer takes a character inside a node's name.
+    pub fn allows_in_names(&self, character: char) -> bool {
+        character.is_ascii_alphanumeric() || self.index().name_punctuation.contains(character)
+    }
+
     /// The names of its ops, sorted.
     pub fn ops(&self) -> impl Iterator<Item = &'static str> + use<> {
         self.lines().map(op_name)
@@ -77,6 +83,7 @@ impl Release {
             let entry = |line| (op_name(line), Entry { line, parsed: OnceLock::new() });
             Index {
                 types: self.header("types").split(',').map(parse::dtype).collect(),
+                name_punctuation: self.header("name-punctuation"),
                 ops: self.lines().map(entry).collect(),
             }
         })

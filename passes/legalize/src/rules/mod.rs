@@ -41,6 +41,7 @@ fn rule_for(cause: &Cause) -> Option<Rule> {
                 Some(convolution::spelt_out_padding)
             }
             ("GatherV2", [_, Condition::RankBelow(..)]) => Some(indexing::batched_gather),
+            ("LookupTableImportV2", [Condition::From(..)]) => Some(versions::initialize_table),
             ("Transpose", [Condition::Negative(_)]) => Some(indexing::positive_permutation),
             ("Conv2D", [Condition::Grouped]) => Some(convolution::grouped),
             _ => None,

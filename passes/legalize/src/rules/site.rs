@@ -1,4 +1,4 @@
-//! What a rule works on: a patch around one illegal node, with helpers for sizes that may be known only at run time.
+//! What a rule works on: a patch around one illegal node, with helpers for sizes that only a run may know.
 
 use std::ops::{Deref, DerefMut};
 

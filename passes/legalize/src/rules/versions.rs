@@ -19,6 +19,7 @@ const SAME_AS: &[(&str, &str)] = &[
     ("BatchMatrixTriangularSolve", "MatrixTriangularSolve"),
     ("GuaranteeConst", "Identity"),
     ("Inv", "Reciprocal"),
+    ("ParallelDynamicStitch", "DynamicStitch"),
     ("PlaceholderV2", "Placeholder"),
 ];
 
@@ -35,7 +36,7 @@ pub(super) fn rename(site: &mut Site<'_, '_>) -> Outcome {
     Ok(())
 }
 
-/// `Snapshot` and `EnsureShape` give their operand's value. A reference has to be copied, which `Identity` does not.
+/// `Snapshot` and `EnsureShape` give their operand's value.
 pub(super) fn pass_through(site: &mut Site<'_, '_>) -> Outcome {
     let &input = site.root_node().operands.first().or_skip("the node is malformed")?;
     if site.root_node().op == "Snapshot" && site.ty(input).is_ref {
@@ -69,6 +70,13 @@ pub(super) fn identity_n(site: &mut Site<'_, '_>) -> Outcome {
 /// `DisableCopyOnRead` only tunes a variable's memory use.
 pub(super) fn no_op(site: &mut Site<'_, '_>) -> Outcome {
     site.replace_with_node(Node::new("NoOp", []));
+    Ok(())
+}
+
+/// Importing into a constant table is initializing it.
+pub(super) fn initialize_table(site: &mut Site<'_, '_>) -> Outcome {
+    let operands = site.root_node().operands.clone();
+    site.replace_with_node(Node::new("InitializeTableV2", operands));
     Ok(())
 }
 

@@ -194,3 +194,21 @@ fn a_file_loads_each_plugin_once_from_beside_itself_before_names_are_resolved() 
     Pipeline::from_toml(text, Path::new("config/mine.toml"), &registry).unwrap();
     assert_eq!(file(text).unwrap_err().code(), 409);
 }
+
+#[test]
+fn a_scope_goes_along_with_an_errand() {
+    let mut registry = Registry::default();
+    let pass = |cx: &mut Context<'_>| {
+        let errand = cx.errand(&crate::remote::Call::new("to-square", &crate::Options::new()));
+        cx.accept(errand.run(&Registry::linked()?)?);
+        Ok(())
+    };
+    registry.add_pass("elsewhere", Manual::default(), move |_| Ok(Box::new(Closure(pass)))).unwrap();
+    let ops = ["a", "b"].map(|scope| {
+        let text = format!("version = 1\nsteps = [{{ pass = 'elsewhere', scope = '{scope}' }}]");
+        let pipeline = Pipeline::from_toml(&text, Path::new("mine.toml"), &registry).unwrap();
+        let main = pipeline.run(module(), &mut []).unwrap().main;
+        main[main.find("a").unwrap()].op.clone()
+    });
+    assert_eq!(ops, ["Square", "Mul"]);
+}

@@ -1,4 +1,4 @@
-// run: rules.toml
+// pipeline: rules.toml
 // A gated layer. `capped` stops at 5, so no rule applies to it.
 graph(%x: f32[?, 2]) {
   %w = Const {value = f32[3, 2] [1.0, -2.0, 0.5, 3.0, -1.5, 0.25]}

@@ -257,8 +257,8 @@ fn only_computes(op: &Signature) -> bool {
     let node = Node::new(op.name, []);
     let touches_state =
         |arg: &Arg| arg.is_ref || matches!(arg.element, ArgType::Fixed(dtype) if dtype.is_handle());
-    !(op.operands.is_empty() || op.results.is_empty() || op.is_stateful || node.is_control_flow())
-        && !op.operands.iter().chain(&op.results).any(touches_state)
+    let has_state = op.is_stateful || op.operands.iter().chain(&op.results).any(touches_state);
+    !(op.operands.is_empty() || op.results.is_empty() || has_state || node.is_control_flow())
         && op.attrs.iter().all(|def| def.kind != AttrKind::Function)
         && regraft_ops::effects(&Module::default(), &node).is_pure()
 }

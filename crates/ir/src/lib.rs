@@ -4,6 +4,7 @@
 //! crate learns what an op means only through [`Semantics`]. Passes stage their edits in a [`Patch`],
 //! and a [`Rewriter`] applies them.
 
+mod assets;
 mod attr;
 mod diagnostic;
 mod graph;
@@ -21,6 +22,7 @@ mod types;
 mod verify;
 pub mod wire;
 
+pub use assets::Assets;
 pub use attr::{Attr, Attrs, FromAttr, FunctionRef};
 pub use diagnostic::{Diagnostic, Result, printable};
 pub use graph::{Edge, Graph, Use};

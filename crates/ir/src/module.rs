@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use regraft_tensor::{Bytes, Tensor};
 
-use crate::{Attrs, Graph, Name, Node, Result};
+use crate::{Assets, Attrs, Graph, Name, Node, Result};
 
 /// A model: its main graph, the functions that it calls, and where its variables' values are.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,8 @@ pub struct Module {
     pub versions: Option<Versions>,
     /// The variables' values.
     pub saved: Option<Arc<dyn SavedValues>>,
+    /// The files that come with it.
+    pub assets: Assets,
     /// The file that it was read from, for messages.
     pub source: Option<PathBuf>,
     /// Encoded parts of the file that the IR does not model, under keys that the file formats choose.

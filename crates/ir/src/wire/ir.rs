@@ -4,7 +4,9 @@ use regraft_tensor::{Atom, Bytes, DType, Dim, Shape, Size, Symbol, Tensor, Term}
 
 use super::basic::wire;
 use super::{Decoded, Malformed, Reader, Wire, Writer};
-use crate::{Accuracy, Attr, Attrs, Change, Function, FunctionRef, Interface, Module, Name, Node, NodeId};
+use crate::{
+    Accuracy, Assets, Attr, Attrs, Change, Function, FunctionRef, Interface, Module, Name, Node, NodeId,
+};
 use crate::{Port, Target, Type, Value, Versions, wire_enum, wire_struct};
 
 wire_struct!(Symbol(number));
@@ -23,6 +25,7 @@ wire_struct!(Port { key, value });
 wire_struct!(Target { key, node });
 wire_struct!(Interface { inputs, outputs, targets, initializers, kept });
 wire_struct!(Function { body, attrs, carried });
+wire_struct!(Assets { model_folder });
 wire_struct!(Versions { producer, min_consumer, bad_consumers });
 wire_enum!(Accuracy { 0 => Exact, 1 => Rounding, 2 => Lossy });
 wire_struct!(Change { added, touched, removed, accuracy });
@@ -87,12 +90,12 @@ impl Wire for Tensor {
 /// Saved values are read on demand, so they stay behind.
 impl Wire for Module {
     fn write(&self, out: &mut Writer) {
-        let Module { main, functions, versions, source, carried, saved: _ } = self;
-        wire_struct!(@write out (main, functions, versions, source, carried));
+        let Module { main, functions, versions, assets, source, carried, saved: _ } = self;
+        wire_struct!(@write out (main, functions, versions, assets, source, carried));
     }
 
     fn read(input: &mut Reader) -> Decoded<Module> {
-        wire_struct!(@read input (main, functions, versions, source, carried));
-        Ok(Module { main, functions, versions, source, carried, saved: None })
+        wire_struct!(@read input (main, functions, versions, assets, source, carried));
+        Ok(Module { main, functions, versions, assets, source, carried, saved: None })
     }
 }

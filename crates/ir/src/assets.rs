@@ -1,0 +1,61 @@
+use std::path::{Component, Path, PathBuf};
+
+use crate::{Attr, Diagnostic, Node, Result};
+
+/// The files that come with a model, such as vocabularies.
+///
+/// A node stands for the path of one if [`Node::asset`] says so. It is a `Placeholder` that the loader feeds and
+/// callers do not, so no pass takes it for a constant.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assets {
+    /// The model's folder, which holds the files under [`Assets::FOLDER`].
+    pub model_folder: Option<PathBuf>,
+}
+
+impl Assets {
+    /// The folder, within the model's, that an asset's name is relative to.
+    pub const FOLDER: &str = "assets";
+
+    /// The absolute path of an asset that exists. Neither its name nor a link may lead out of the model's folder.
+    pub fn path(&self, name: &str) -> Result<PathBuf> {
+        let refuse = |why: String| Diagnostic::new(130, format!("the asset `{name}` {why}"));
+        let leaves = || {
+            refuse("leads out of the model's folder".into())
+                .help(format!("put the file itself into the folder `{}`", Assets::FOLDER))
+        };
+        if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        {
+            return Err(leaves());
+        }
+        let folder = self.model_folder.as_ref().ok_or_else(|| {
+            refuse("is not at hand".into()).help("give the SavedModel's folder as the model")
+        })?;
+        let path = folder.join(Assets::FOLDER).join(name);
+        let unreadable = |error| {
+            refuse(format!("cannot be read: {error}"))
+                .in_file(&path)
+                .help("copy the model's whole folder again")
+        };
+        let (folder, real) =
+            (folder.canonicalize().map_err(unreadable)?, path.canonicalize().map_err(unreadable)?);
+        if real.starts_with(folder) { Ok(real) } else { Err(leaves().in_file(&path)) }
+    }
+
+    /// The contents of the asset that [`Assets::path`] finds.
+    pub fn read(&self, name: &str) -> Result<Vec<u8>> {
+        let path = self.path(name)?;
+        std::fs::read(&path).map_err(|error| {
+            Diagnostic::new(130, format!("the asset `{name}` cannot be read: {error}")).in_file(&path)
+        })
+    }
+}
+
+impl Node {
+    /// The attribute that holds an asset's name.
+    pub const ASSET: &str = "_asset";
+
+    /// The name of the file among the module's [`Assets`] whose path this node gives.
+    pub fn asset(&self) -> Option<&str> {
+        self.attrs.get(Node::ASSET).and_then(Attr::to).filter(|_| self.op == "Placeholder")
+    }
+}

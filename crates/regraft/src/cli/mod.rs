@@ -72,7 +72,7 @@ impl Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Opt(opt::Args),
+    Opt(Box<opt::Args>),
     Run(run::Args),
     Bench(bench::Args),
     Inspect(inspect::Args),

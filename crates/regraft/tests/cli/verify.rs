@@ -164,6 +164,23 @@ fn the_command_names_a_rewrite_and_writes_nothing() {
 }
 
 #[test]
+fn a_wrong_rule_in_a_pipeline_file_is_named() {
+    let folder = Folder::with_model(
+        "graph(%x: f32[8]) {
+           %square = Square(%x)  %a = Abs(%square)  %b = Abs(%x)  %sum = AddV2(%a, %b)  %y = Neg(%sum)  fetch %y }",
+    );
+    folder.write(
+        "mine.toml",
+        "version = 1\nsteps = ['default', 'relu-for-abs', 'default']\n\
+         [rules.relu-for-abs]\nmatch = 'Abs(x)'\nreplace = 'Relu(x)'\naccuracy = 'exact'\n",
+    );
+    let error = folder.refusal("opt model.pb -o out.pb --pipeline mine.toml --verify");
+    for part in ["pass `relu-for-abs` (mine.toml:2)", "rewrite 2 of 2, at node `b`", "differs is `b`"] {
+        assert!(error.contains(part), "{error}");
+    }
+}
+
+#[test]
 fn variables_without_a_checkpoint_get_made_up_values() {
     let model =
         "graph { %w = VariableV2 {dtype = f32, shape = shape[4, 4]}  %a = Abs(%w)  %y = Neg(%a)  fetch %y }";

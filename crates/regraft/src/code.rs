@@ -26,3 +26,4 @@ pub(crate) const PLUGIN_OP: u16 = 774;
 pub(crate) const PLUGIN_NAME: u16 = 775;
 pub(crate) const NO_SOURCE: u16 = 776;
 pub(crate) const IN_THE_WAY: u16 = 777;
+pub(crate) const TESTS_FAILED: u16 = 792;

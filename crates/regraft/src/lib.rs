@@ -23,7 +23,6 @@
 mod cli;
 mod code;
 mod diff;
-mod gap;
 mod interface;
 mod load;
 mod optimize;
@@ -36,12 +35,12 @@ use regraft_pipelines as _;
 
 pub use cli::main;
 pub use diff::{DiffKind, DiffPart, Difference, diff};
-pub use gap::Gap;
 pub use load::{LoadOptions, load};
 pub use optimize::{Optimizer, Recipe, optimize};
 pub use plugin::{PLUGIN_TIMEOUT, with_plugins};
 pub use regraft_formats::write as save;
 pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
+pub use regraft_pass::Gap;
 pub use regraft_pass::{self as pass, prelude};
 pub use regraft_runtime::{Backend, Options, Session};
 pub use regraft_tensor::{self as tensor, Tensor};

@@ -68,6 +68,14 @@ impl Optimizer {
     }
 }
 
+/// A pipeline, followed by what an [`Optimizer`] would run after it on this module.
+pub(crate) fn completed(pipeline: Pipeline, module: &Module, registry: &Registry) -> Result<Pipeline> {
+    match pipeline.target().map(str::parse) {
+        Some(target) => regraft_legalize::retarget(pipeline, target?, registry),
+        None => regraft_legalize::hold_to_input(pipeline, module, registry),
+    }
+}
+
 /// Transforms a module with the passes that are linked into the program, and tells what each one did.
 pub fn optimize(module: Module, recipe: &Recipe) -> Result<(Module, Summary)> {
     let mut summary = Summary::default();

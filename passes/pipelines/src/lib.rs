@@ -8,6 +8,3 @@ use regraft_variables as _;
 
 inventory::submit! { PipelineInfo::new("default", include_str!("default.toml")) }
 inventory::submit! { PipelineInfo::new("inference", include_str!("inference.toml")) }
-
-#[cfg(test)]
-mod tests;

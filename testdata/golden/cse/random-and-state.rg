@@ -1,5 +1,5 @@
 // run: cse
-// unchecked: it draws random numbers
+// unchecked: the variables have no saved values
 graph() {
   %shape = Const {value = [2]} : i32[1]
   %a = RandomUniform(%shape) {dtype = f32}

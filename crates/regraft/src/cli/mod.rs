@@ -17,6 +17,7 @@ mod run;
 mod schema;
 mod show;
 mod terminal;
+mod test;
 mod verify;
 mod why;
 
@@ -81,6 +82,7 @@ enum Command {
     Passes(passes::Args),
     Explain(explain::Args),
     Schema(schema::Args),
+    Test(test::Args),
     NewPlugin(new_plugin::Args),
 }
 
@@ -96,6 +98,7 @@ impl Command {
             Command::Passes(args) => args.run(),
             Command::Explain(args) => args.run(),
             Command::Schema(args) => args.run(),
+            Command::Test(args) => args.run(),
             Command::NewPlugin(args) => args.run(),
         }
     }

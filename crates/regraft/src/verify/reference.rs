@@ -9,8 +9,8 @@ use regraft_tensor::Tensor;
 use super::inputs::{Inputs, MadeUpWeights};
 use super::judge::Judge;
 use super::{Omission, Tolerance, VerifyOptions};
-use crate::gap::is_blank;
 use crate::{Gap, code};
+use regraft_pass::is_blank;
 
 /// One call sets state, the next reads it, and a third shows whether that one wrote it rightly.
 const STATEFUL_CALLS: usize = 3;

@@ -2,9 +2,11 @@
 
 mod bad_input;
 mod commands;
+mod golden;
 mod interface;
 mod manual;
 mod pipelines;
+mod registered;
 mod schema;
 mod seeing;
 mod verify;

@@ -41,10 +41,3 @@ fn the_manual_is_current() {
         );
     }
 }
-
-#[test]
-fn every_pass_has_golden_fixtures() {
-    for (name, _) in Registry::linked().unwrap().passes() {
-        assert!(in_repository("testdata/golden").join(name).is_dir(), "`{name}` has no fixtures");
-    }
-}

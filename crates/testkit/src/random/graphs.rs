@@ -9,8 +9,8 @@ const MATRIX: &str = "f32[2, 2]";
 /// Their products and sums are exact, and the two zeros are told apart.
 const LITERALS: [&str; 5] = ["0.0", "-0.0", "2.0", "[[1.0, -2.0], [0.5, 3.0]]", "[[0.5, 0.25], [-1.0, 1.0]]"];
 
-const UNARY: [&str; 5] = ["Identity", "Identity", "Neg", "Relu", "StopGradient"];
-const BINARY: [&str; 4] = ["Add", "Mul", "Maximum", "MatMul"];
+const UNARY: [&str; 8] = ["Identity", "Identity", "Neg", "Relu", "StopGradient", "Abs", "Tanh", "LeakyRelu"];
+const BINARY: [&str; 7] = ["Add", "Mul", "Maximum", "MatMul", "Sub", "AddV2", "BatchMatMulV2"];
 
 /// Numbers that choose among what is in scope, counting back from the newest.
 type Picks = [usize; 4];
@@ -23,13 +23,14 @@ enum Step {
     Layer(Picks),
     Reshape(Picks),
     Check(Picks),
+    Divide(Picks),
     Branch(Picks, Vec<Step>, Vec<Step>),
     Loop(Picks, Vec<Step>),
 }
 
-/// Fixtures that lack only their `// run:` line, for [`golden::check`](crate::golden::check).
+/// Graphs of float matrices, which shrink step by step. They are fixtures that lack only their `// run:` line, for [`golden::check`](crate::golden::check).
 pub fn fixtures() -> impl Strategy<Value = String> {
-    let picks = || prop::array::uniform4(prop_oneof![0..3usize, 0..20usize]);
+    let picks = || prop::array::uniform4(prop_oneof![0..3usize, 0..24usize]);
     let simple = prop_oneof![
         3 => picks().prop_map(Step::Constant),
         3 => picks().prop_map(Step::Unary),
@@ -37,6 +38,7 @@ pub fn fixtures() -> impl Strategy<Value = String> {
         1 => picks().prop_map(Step::Layer),
         1 => picks().prop_map(Step::Reshape),
         1 => picks().prop_map(Step::Check),
+        1 => picks().prop_map(Step::Divide),
     ];
     let step = simple.clone().prop_recursive(2, 16, 4, move |inner| {
         let block = || vec(inner.clone(), 0..5);
@@ -130,11 +132,16 @@ impl Writer {
                 let product = self.node(format!("MatMul({}, {weights}) {}", value(a), after(c)));
                 self.node(format!("Mul({product}, {scale})"))
             }
-            Step::Reshape([a, b, ..]) => {
-                let shape = self.node(format!("Shape({})", value(b)));
+            Step::Reshape([a, b, c, _]) => {
+                let shape =
+                    self.node(format!("Shape({}) {{out_type = {}}}", value(b), pick(&["i64", "i32"], c)));
                 self.node(format!("Reshape({}, {shape})", value(a)))
             }
             Step::Check([a, ..]) => self.node(format!("EnsureShape({}) {{shape = shape[2, 2]}}", value(a))),
+            Step::Divide([a, b, _, c]) => {
+                let divisor = self.constant(scope, pick::<&str>(&["3.0", "-0.5", "4.0"], b), "f32[]");
+                self.node(format!("RealDiv({}, {divisor}) {}", value(a), after(c)))
+            }
             Step::Branch(picks, ref no, ref yes) => self.branch(picks, [no, yes], scope),
             Step::Loop(picks, ref body) => self.run_twice(picks, body, scope),
         }

@@ -106,7 +106,7 @@ impl fmt::Display for Gap {
 }
 
 /// Whether a tensor has no element but NaN, so that its agreeing with another shows nothing.
-pub(crate) fn is_blank(tensor: &Tensor) -> bool {
+pub fn is_blank(tensor: &Tensor) -> bool {
     let stored = tensor.single().unwrap_or_else(|| tensor.clone());
     tensor.is_empty() || stored.to_f64s().is_ok_and(|values| values.iter().all(|value| value.is_nan()))
 }

@@ -20,7 +20,7 @@ fn check(comment: &str, rewrite: fn(ops::Sub, &mut Patch<'_>) -> Outcome) -> Res
     registry.add_pass("planted", Manual::default(), move |_| Ok(Box::new(Planted(rewrite)))).unwrap();
     let graph =
         format!("graph(%x: f32[?], %y: f32[?]) {{\n{comment}\n%d = Sub(%x, %y)\n%e = Neg(%d)\nfetch %e\n}}");
-    super::check(&format!("// run: planted\n{graph}"), &registry)
+    super::check(&format!("// run: planted\n{graph}"), &registry).map(|report| report.snapshot)
 }
 
 #[test]
@@ -52,4 +52,27 @@ fn each_kind_of_fault_is_caught() {
     assert!(ill_typed.unwrap_err().contains("found after pass `planted`"));
 
     assert!(check("// skipped: tired", |_, _| Ok(())).unwrap_err().starts_with("`d` was not skipped"));
+}
+
+#[test]
+fn a_node_that_must_be_kept_is_checked() {
+    let swap = |sub: ops::Sub, patch: &mut Patch<'_>| patch.replace_with(ops::Add { x: sub.x, y: sub.y });
+    assert!(check("// kept: it is a near miss", swap).unwrap_err().starts_with("`d` was not kept"));
+    assert!(check("// kept: %e it is a near miss", |_, _| Ok(())).is_ok());
+    assert!(check("// skiped: tired", |_, _| Ok(())).unwrap_err().contains("`skipped`"));
+}
+
+#[test]
+fn nothing_passes_in_silence_without_a_comparison() {
+    let lossy = |sub: ops::Sub, patch: &mut Patch<'_>| {
+        patch.declare(Accuracy::Lossy);
+        patch.replace_with(ops::Add { x: sub.x, y: sub.y })
+    };
+    assert!(check("", lossy).unwrap_err().starts_with("a rewrite is lossy"));
+    assert!(check("// tolerance: 0.01", lossy).unwrap_err().starts_with("`e` differs"));
+    for blank in ["[] : f32[0]", "[nan] : f32[1]"] {
+        let feeds = format!("// feed: x = {blank}\n// feed: y = {blank}");
+        assert!(check(&feeds, |_, _| Ok(())).unwrap_err().contains("nothing is compared"));
+    }
+    assert!(check("// unchecked:", lossy).unwrap_err().contains("needs something"));
 }

@@ -42,6 +42,7 @@ pub fn check(fixture: &str, registry: &Registry) -> Verdict<Report> {
 
 fn hold(fixture: &Fixture) -> Verdict<Report> {
     verify(&fixture.module).map_err(|error| format!("the fixture is not valid:\n{error}"))?;
+    fixture.pipeline.check_scopes(&fixture.module).map_err(|error| error.to_string())?;
     let (mut summary, mut skips) = (Summary::default(), Skips::default());
     let outcome = run(&fixture.pipeline, &fixture.module, &mut summary, &mut skips)?;
     let passes = || summary.passes.iter().map(|(_, stats)| stats);

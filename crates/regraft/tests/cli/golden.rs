@@ -98,3 +98,26 @@ fn stale_snapshots_and_folders_without_fixtures_are_errors() {
     assert!(folder.exits(1, "test t").stderr.contains("there are no fixtures in `t`"));
     assert!(folder.exits(1, "test nowhere").stderr.contains("cannot read `nowhere`"));
 }
+
+#[test]
+fn a_wrong_rewrite_is_rejected_even_by_an_update() {
+    let folder =
+        with_fixture("// pipeline: mine.toml\ngraph(%x: f32[4]) { %n = Neg(%x) %y = Neg(%n) %z = Exp(%y) }");
+    let plant = |replacement: &str| {
+        let rule =
+            format!("[rules.planted]\nmatch = 'Neg(Neg(x))'\nreplace = '{replacement}'\naccuracy = 'exact'");
+        folder.write(
+            "t/mine.toml",
+            format!("version = 1\noutputs = ['y']\nsteps = ['cse', 'planted', 'dce']\n{rule}"),
+        );
+    };
+    plant("x");
+    folder.ok("test t --update");
+    let approved = folder.text("t/a.snap");
+    assert!(!approved.contains("Neg") && !approved.contains("Exp"), "{approved}");
+    plant("Abs(x)");
+    assert!(folder.exits(1, "test t --update").stdout.contains("`y` differs in call"));
+    assert_eq!(folder.text("t/a.snap"), approved);
+    folder.write("t/a.snap", approved.replace("Identity", "Abs"));
+    assert!(folder.exits(1, "test t").stdout.contains("`y` differs in call"));
+}

@@ -9,6 +9,9 @@ use regraft_pass::{Pipeline, Registry, Skips, Summary, Verifier};
 use crate::fixture::Fixture;
 use crate::{Verdict, abridge, diff, values};
 
+/// The codes for a plugin that crashes, hangs or talks nonsense, which no snapshot may approve.
+const PLUGIN_FAULTS: std::ops::RangeInclusive<u16> = 770..=773;
+
 /// What came of a fixture that is in order.
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -92,7 +95,7 @@ fn hold(fixture: &Fixture) -> Verdict<Report> {
     Ok(Report { snapshot, is_refusal: false, changes, omissions })
 }
 
-/// A refusal is an outcome like any other, whereas a broken graph is a failure.
+/// A refusal is an outcome like any other, whereas a broken graph or plugin is a failure.
 fn run(
     pipeline: &Pipeline,
     module: &Module,
@@ -102,7 +105,7 @@ fn run(
     let mut is_broken = false;
     let mut verifier = Verifier(|module: &Module| verify(module).inspect_err(|_| is_broken = true));
     match pipeline.run(module.clone(), &mut [summary, skips, &mut verifier]) {
-        Err(error) if is_broken => Err(error.to_string()),
+        Err(error) if is_broken || PLUGIN_FAULTS.contains(&error.code()) => Err(error.to_string()),
         outcome => Ok(outcome),
     }
 }

@@ -98,6 +98,12 @@ impl Formula {
         self.terms.iter().filter_map(|term| if let Op::Load(matrix) = &term.op { Some(matrix) } else { None })
     }
 
+    pub(crate) fn loads_mut(&mut self) -> impl Iterator<Item = &mut Matrix> {
+        self.terms
+            .iter_mut()
+            .filter_map(|term| if let Op::Load(matrix) = &mut term.op { Some(matrix) } else { None })
+    }
+
     /// Whether every term that varies along a row, or reduces one, has a vector form.
     pub(crate) fn has_vector_form(&self) -> bool {
         self.terms.iter().filter(|term| term.varies || term.op.is_reduction()).all(|term| {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use regraft_prim::{ReduceOp, WindowAxis};
 use regraft_tensor::Size;
+use rustc_hash::FxHashMap;
 
 use crate::BufferId;
 use crate::formula::Formula;
@@ -101,5 +102,39 @@ impl Kernel {
             Kernel::Sizes(_, output) => vec![*output],
             Kernel::Check(condition) => vec![condition.buffer],
         }
+    }
+
+    /// Moves the start of each `movable` buffer up to the first of its views, and says how far. Kernels that
+    /// differ only in where they work, such as the steps of an unrolled loop, are then alike.
+    pub(crate) fn rebase(&mut self, movable: impl Fn(BufferId) -> bool) -> FxHashMap<BufferId, i64> {
+        let mut views = self.views_mut();
+        views.retain(|view| movable(view.buffer));
+        let mut starts = FxHashMap::default();
+        for view in &views {
+            let offset = view.offset.known().unwrap_or(0).max(0);
+            starts.entry(view.buffer).and_modify(|start| *start = offset.min(*start)).or_insert(offset);
+        }
+        views.into_iter().for_each(|view| view.offset = &view.offset - starts[&view.buffer]);
+        starts
+    }
+
+    fn views_mut(&mut self) -> Vec<&mut View> {
+        let (formula, output, mut views) = match self {
+            Kernel::Rows(Rows { formula, output, .. }) => (formula, output, Vec::new()),
+            Kernel::Product(Product { left, right, finish, .. }) => {
+                (&mut finish.formula, &mut finish.output, vec![left, right])
+            }
+            Kernel::Window(Window { input, taps: Taps::Weighted(weights), finish, .. }) => {
+                (&mut finish.formula, &mut finish.output, vec![input, weights])
+            }
+            Kernel::Window(Window { input, finish, .. }) => {
+                (&mut finish.formula, &mut finish.output, vec![input])
+            }
+            Kernel::Gather(Gather { source, indices, .. }) => return vec![source, indices],
+            Kernel::Sizes(..) => return Vec::new(),
+            Kernel::Check(condition) => return vec![condition],
+        };
+        views.extend(formula.loads_mut().chain([output]).map(|matrix| &mut matrix.rows));
+        views
     }
 }

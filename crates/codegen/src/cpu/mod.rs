@@ -22,7 +22,7 @@ pub use packed::Packed;
 
 use crate::kernel::Kernel;
 use crate::loops::{self, Builder, Lanes, Place};
-use crate::{BufferId, Plan};
+use crate::{BufferId, Plan, Storage};
 
 /// The generated code of one plan, and how to call it.
 #[derive(Clone, Debug)]
@@ -54,10 +54,13 @@ pub struct Call {
 pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
     let source = loops::print_prelude(cpu.isa.lanes());
     let mut code = Code { source, calls: Vec::new(), packed: Vec::new(), symbols: Vec::new() };
-    let mut names = FxHashMap::default();
-    for (kernel, _) in &plan.kernels {
+    let (mut definitions, mut entries) = (FxHashMap::default(), FxHashMap::default());
+    for (mut kernel, _) in plan.kernels.iter().cloned() {
+        // Packing reads a constant through its view, from the tensor's own start.
+        let starts =
+            kernel.rebase(|buffer| !matches!(plan.buffers()[buffer.index()].storage, Storage::Constant(_)));
         let (mut b, context) = (Builder::new(cpu.isa.lanes()), Context { plan, cpu });
-        let (kind, Effort { tasks, work }) = match kernel {
+        let (kind, Effort { tasks, work }) = match &kernel {
             Kernel::Rows(rows) => ("rows", rows::schedule(&mut b, context, rows)),
             Kernel::Product(product) => {
                 ("product", product::schedule(&mut b, context, product, &mut code.packed))
@@ -69,10 +72,17 @@ pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
         };
         let function = b.finish();
         let slots: Vec<_> = function.arguments.iter().map(|argument| argument.slot as u32).collect();
-        let number = names.len();
-        let name = names.entry(loops::print_body(&function, &mut code.symbols)).or_insert_with_key(|body| {
+        let starts: Vec<_> =
+            slots.iter().map(|&slot| starts.get(&BufferId(slot as usize)).copied().unwrap_or(0)).collect();
+        let (body, number) = (loops::print_body(&function, &mut code.symbols), entries.len());
+        let callee = definitions.entry(body).or_insert_with_key(|body| {
+            let name = format!("{kind}_{number}_tasks");
+            code.source += &loops::print_definition(&name, body);
+            name
+        });
+        let name = entries.entry((callee.clone(), starts)).or_insert_with_key(|(callee, starts)| {
             let name = format!("{kind}_{number}");
-            code.source += &loops::print_entry(&name, body, slots.len());
+            code.source += &loops::print_entry(&name, callee, &function, starts);
             name
         });
         code.calls.push(Call { function: name.clone(), slots, tasks, work });

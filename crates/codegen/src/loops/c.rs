@@ -24,16 +24,24 @@ pub(crate) fn print_body(function: &Function, symbols: &mut Vec<Symbol>) -> Stri
     printer.text + "  return 0;\n}\n"
 }
 
-/// The exported function `name`, which looks up its arguments and runs `body` with subnormal numbers flushed.
-/// The body stays a call, or its arithmetic could be moved across the change of mode.
-pub(crate) fn print_entry(name: &str, body: &str, arguments: usize) -> String {
-    let arguments: String = (0..arguments).map(|index| format!("table[slots[{index}]], ")).collect();
+/// Gives a body its name. It stays a call, or its arithmetic could be moved across its entry's change of mode.
+pub(crate) fn print_definition(name: &str, body: &str) -> String {
+    format!("\nstatic __attribute__((noinline)) int {name}{body}")
+}
+
+/// The exported function `name`. It looks up the arguments of `function`, skips the first `starts` elements of
+/// each, and calls it as `callee` with subnormal numbers flushed.
+pub(crate) fn print_entry(name: &str, callee: &str, function: &Function, starts: &[i64]) -> String {
+    let arguments: String = (function.arguments.iter().zip(starts).enumerate())
+        .map(|(index, (argument, start))| {
+            format!("({} *)table[slots[{index}]] + {start}, ", Ty::Scalar(argument.dtype))
+        })
+        .collect();
     format!(
-        "\nstatic __attribute__((noinline)) int {name}_tasks{body}\n\
-         int {name}(void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end) {{\n  \
+        "\nint {name}(void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end) {{\n  \
          const u64 mode = float_mode();\n  \
          set_float_mode(mode | FLUSH_SUBNORMALS);\n  \
-         const int status = {name}_tasks({arguments}sizes, begin, end);\n  \
+         const int status = {callee}({arguments}sizes, begin, end);\n  \
          set_float_mode(mode);\n  \
          return status;\n}}\n"
     )

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use regraft_codegen::Plan;
-use regraft_codegen::cpu::{Cpu, Isa};
+use regraft_codegen::cpu::{Cpu, Isa, generate};
 use regraft_prim::{
     BinaryOp, Builder, Comparison, Extreme, Folding, Padding, Program, ReduceOp, Result, SliceAxis, Type,
     UnaryOp, Value, WindowAxis,
@@ -334,6 +334,29 @@ fn subnormals_are_zero_within_kernels_only() -> Result<()> {
     let found: Vec<_> = found.iter().map(|tensor| tensor.to_f64s().unwrap()).collect();
     assert_eq!((&found[0][..], found[1][0], found[2][0]), (&[0.0, 0.0, 1.0][..], 0.0, f64::NEG_INFINITY));
     assert!((std::hint::black_box(f32::MIN_POSITIVE) / 2.0).is_subnormal());
+    Ok(())
+}
+
+#[test]
+fn the_steps_of_an_unrolled_loop_share_their_code() -> Result<()> {
+    let unrolled = |steps: usize| -> Result<Batch> {
+        let mut batch = Batch::new(0);
+        let x = batch.input(&[3, 40, 5].map(Size::new));
+        let (b, mut results) = (&mut batch.b, Vec::new());
+        let weights = b.constant(noise(&[5, 7], 1));
+        for step in 0..steps {
+            let slice = b.slice_axis(x, 1, step.into(), Size::ONE, 1)?;
+            results.push(b.matmul(slice, weights)?);
+        }
+        batch.results.push(b.concat(&results, 1)?);
+        Ok(batch)
+    };
+    let loops = |Batch { b, results, .. }| {
+        let cpu = Cpu { isa: Isa::Avx2, l2_bytes: 1 << 20 };
+        generate(&Plan::new(&b.finish(&results)).unwrap(), &cpu).source.matches("for (").count()
+    };
+    assert_eq!(loops(unrolled(40)?), loops(unrolled(2)?));
+    unrolled(40)?.check(Isa::Avx2);
     Ok(())
 }
 

@@ -8,6 +8,9 @@ pub(crate) const SYNTAX: u16 = 105;
 pub(crate) const UNKNOWN_FORM: u16 = 106;
 pub(crate) const TOO_LARGE: u16 = 107;
 
+pub(crate) const NO_META_GRAPH: u16 = 131;
+pub(crate) const NO_SIGNATURE: u16 = 132;
+
 pub(crate) const BAD_NODE: u16 = 110;
 pub(crate) const BAD_INPUT: u16 = 111;
 pub(crate) const BAD_TENSOR: u16 = 112;

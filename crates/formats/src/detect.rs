@@ -6,14 +6,14 @@ use regraft_ir::{Diagnostic, Result};
 use regraft_proto::wire::{self, Payload};
 
 use crate::form::{self, Encoding, Form, Kind};
-use crate::{checkpoint, code, file};
+use crate::{checkpoint, code, file, saved_model};
 
 /// How much of a file is looked at to tell text from binary.
 const SAMPLE_BYTES: usize = 4096;
 
 const FREEZE_IN_PYTHON: &str =
     "load it in Python, and save the graph that `convert_variables_to_constants_v2` gives as a .pb";
-const GIVE_A_MODEL: &str = "give a .pb, .pbtxt, .json, .meta or .rg file";
+const GIVE_A_MODEL: &str = "give a .pb, .pbtxt, .json, .meta or .rg file, or a SavedModel's folder";
 const GIVE_THE_GRAPH: &str = "give the .meta or .pb file as the model, and this with --checkpoint";
 const GIVE_THE_ORIGINAL: &str = "give the TensorFlow graph that it was converted from";
 
@@ -43,8 +43,8 @@ pub(crate) fn refuse_folder(path: &Path) -> Result<()> {
         };
     }
     let mut models = file::names_in(path);
-    if models.iter().any(|name| name == "saved_model.pb" || name == "saved_model.pbtxt") {
-        return Err(saved_model());
+    if let Some(inner) = models.iter().rfind(|name| saved_model::file_in(&path.join(name)).is_some()) {
+        return Err(not_a_graph("a folder", &format!("name a SavedModel in it, such as `{inner}`")));
     }
     models.retain(|name| form::ending(Path::new(name)).is_some());
     Err(match models.first() {
@@ -91,7 +91,7 @@ fn text_kind(path: &Path, bytes: &[u8]) -> Result<Kind> {
         b"metainfodef" | b"graphdef" | b"saverdef" | b"collectiondef" | b"signaturedef" | b"assetfiledef" => {
             Ok(Kind::MetaGraph(encoding))
         }
-        b"savedmodelschemaversion" | b"metagraphs" => Err(saved_model()),
+        b"savedmodelschemaversion" | b"metagraphs" => Ok(Kind::SavedModel(encoding)),
         b"modelcheckpointpath" => Err(not_a_graph("the list of a folder's checkpoints", GIVE_THE_GRAPH)),
         b"format" | b"modeltopology" if encoding == Encoding::Json => {
             Err(not_a_graph("a TensorFlow.js model", GIVE_THE_ORIGINAL))
@@ -116,7 +116,7 @@ fn binary_kind(bytes: &[u8]) -> Result<Kind> {
     let is_node = |message| field(message, 2).and_then(<[u8]>::first).is_some_and(u8::is_ascii_graphic);
     let mut fields = wire::fields(bytes).map(Result::ok);
     let is_meta = match (fields.next().flatten(), fields.next().flatten()) {
-        (Some((1, Payload::Number(1))), Some((2, _))) => return Err(saved_model()),
+        (Some((1, Payload::Number(1))), Some((2, _))) => return Ok(Kind::SavedModel(Encoding::Binary)),
         (Some((1, Payload::Number(_))), _) if field(bytes, 7).is_some() => {
             return Err(not_a_graph("an ONNX model", GIVE_THE_ORIGINAL));
         }
@@ -138,9 +138,4 @@ fn field(message: &[u8], number: u32) -> Option<&[u8]> {
 
 fn not_a_graph(what: &str, help: &str) -> Diagnostic {
     Diagnostic::new(code::WRONG_KIND, format!("expected a TensorFlow graph, found {what}")).help(help)
-}
-
-fn saved_model() -> Diagnostic {
-    Diagnostic::new(code::WRONG_KIND, "this is a SavedModel, which regraft cannot read")
-        .help(FREEZE_IN_PYTHON)
 }

@@ -6,10 +6,11 @@ use bytes::Bytes;
 use regraft_ir::{Diagnostic, Module, Result};
 use regraft_ops::TensorFlow;
 use regraft_proto::wire::Rope;
-use regraft_proto::{GraphDef, MetaGraphDef, Name, SyntaxError, json, text};
+use regraft_proto::{GraphDef, MetaGraphDef, Name, SavedModel, SyntaxError, json, text};
 
 use crate::file::{self, Staged};
-use crate::{code, graph, meta};
+use crate::meta::Selection;
+use crate::{ReadOptions, code, graph, meta, saved_model};
 
 /// The form of a model's file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,7 @@ pub struct Form(pub(crate) Kind);
 pub(crate) enum Kind {
     Graph(Encoding),
     MetaGraph(Encoding),
+    SavedModel(Encoding),
     /// Our own text form.
     Rg,
 }
@@ -59,10 +61,23 @@ impl Form {
         })
     }
 
-    pub(crate) fn decode(self, file: &Bytes) -> Result<Module> {
+    pub(crate) fn decode(self, file: &Bytes, path: &Path, options: &ReadOptions) -> Result<Module> {
+        if !options.tags.is_empty() && !matches!(self.0, Kind::SavedModel(_)) {
+            let error =
+                Diagnostic::new(code::NO_META_GRAPH, "only a SavedModel has MetaGraphs to choose from");
+            return Err(error.help("leave out --tags"));
+        }
+        if let (Some(key), Kind::Graph(_) | Kind::Rg) = (&options.signature, self.0) {
+            return Err(meta::signatures::no_signature(&MetaGraphDef::default(), key));
+        }
         match self.0 {
+            Kind::SavedModel(encoding) => {
+                saved_model::import(&encoding.to_binary::<SavedModel>(file)?, path, options)
+            }
             Kind::Graph(encoding) => graph::import(&encoding.to_binary::<GraphDef>(file)?),
-            Kind::MetaGraph(encoding) => meta::import(&encoding.to_binary::<MetaGraphDef>(file)?),
+            Kind::MetaGraph(encoding) => {
+                meta::import(&encoding.to_binary::<MetaGraphDef>(file)?, options, Selection::default())
+            }
             Kind::Rg => {
                 let text = str::from_utf8(file).map_err(|error| {
                     let valid = String::from_utf8_lossy(&file[..error.valid_up_to()]);
@@ -77,7 +92,9 @@ impl Form {
     pub(crate) fn encode(self, module: &Module, path: &Path) -> Result<Staged> {
         match self.0 {
             Kind::Graph(encoding) => encoding.stage::<GraphDef>(&graph::export_alone(module)?, path),
-            Kind::MetaGraph(encoding) => encoding.stage::<MetaGraphDef>(&meta::export(module)?, path),
+            Kind::MetaGraph(encoding) | Kind::SavedModel(encoding) => {
+                encoding.stage::<MetaGraphDef>(&meta::export(module)?, path)
+            }
             Kind::Rg => Staged::new(path, |out| {
                 out.write_all(regraft_ir::text::print(module, &TensorFlow).as_bytes())
             }),

@@ -6,41 +6,41 @@
 mod checkpoint;
 mod code;
 mod detect;
+mod draft;
 mod file;
 mod form;
 mod graph;
 mod meta;
+mod options;
+mod saved_model;
 mod variables;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use regraft_ir::{Module, Result};
 
 pub use checkpoint::Checkpoint;
 pub use file::write_atomically;
 pub use form::Form;
+pub use meta::signatures::{Signature, require_one_signature, signatures};
+pub use options::{Extent, ReadOptions};
+pub use saved_model::tag_sets;
 
-/// How to read a model.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    /// The variables' values: a checkpoint's prefix, one of its files, or its folder.
-    /// The default is the checkpoint that lies beside the model.
-    pub checkpoint: Option<PathBuf>,
-}
-
-/// Reads a GraphDef, a MetaGraph or our text form. Weights stay in a memory map of the file.
+/// Reads a GraphDef, a MetaGraph, a SavedModel or our text form. Weights stay in a memory map of the file.
 ///
 /// Every value has its element type, but shapes are not inferred. The interface holds only what the file
 /// states: a signature's inputs and outputs, the initializers of tables, and the saver's nodes.
 pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Module> {
     let path = path.as_ref();
     let _span = tracing::debug_span!("read", path = %path.display()).entered();
+    let inner = saved_model::file_in(path);
+    let (given, path) = (path, inner.as_deref().unwrap_or(path));
     let parsed = detect::refuse_folder(path).and_then(|()| file::map(path)).and_then(|bytes| {
         let form = detect::form(path, &bytes)?;
-        form.decode(&bytes)
+        form.decode(&bytes, path, options)
     });
     let mut module = parsed.map_err(|error| error.in_file(path))?;
-    module.source = Some(path.to_owned());
+    module.source = Some(given.to_owned());
     variables::bind(&mut module, path, options.checkpoint.as_deref())?;
     Ok(module)
 }

@@ -38,7 +38,7 @@ pub use diff::{DiffKind, DiffPart, Difference, diff};
 pub use load::{LoadOptions, load};
 pub use optimize::{Optimizer, Recipe, optimize};
 pub use plugin::{PLUGIN_TIMEOUT, with_plugins};
-pub use regraft_formats::write as save;
+pub use regraft_formats::{Extent, write as save};
 pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
 pub use regraft_pass::Gap;
 pub use regraft_pass::{self as pass, prelude};

@@ -15,6 +15,7 @@ use regraft_proto::{GraphDef, Message, NodeDef, VersionDef};
 use rustc_hash::FxHashMap;
 
 use self::budget::Budget;
+pub(crate) use self::node::order;
 use self::outputs::Library;
 pub(crate) use self::tensor::{import_dims, split_lengths};
 use crate::code;
@@ -137,7 +138,7 @@ pub(crate) fn export(module: &Module, initializers: &[NodeId]) -> Result<Rope> {
     }
 
     let mut rope = Rope::default();
-    for id in node::order(graph)? {
+    for id in order(graph)? {
         let node = &graph[id];
         let mut def = node::export(node)?;
         for &operand in &node.operands {

@@ -73,7 +73,7 @@ pub(super) fn export(node: &Node) -> Result<NodeDef> {
 
 /// The file's own order while the graph is as it was read. After that, producers come first, as older
 /// TensorFlows need to infer shapes and as other programs' importers expect.
-pub(super) fn order(graph: &Graph) -> Result<Vec<NodeId>> {
+pub(crate) fn order(graph: &Graph) -> Result<Vec<NodeId>> {
     if graph.is_rewritten() {
         graph.topological_order()
     } else {

@@ -1,15 +1,21 @@
 //! MetaGraph: a GraphDef with its saver, collections and signatures, all of which refer to nodes by name.
 
+mod assets;
+mod objects;
 mod repair;
+mod selection;
+pub(crate) mod signatures;
 
 use bytes::Bytes;
-use regraft_ir::{Diagnostic, Graph, Module, NodeId, Port, Result, Value};
+use regraft_ir::{Diagnostic, Graph, Module, NodeId, Result, Value};
+use regraft_proto::MetaGraphDef;
 use regraft_proto::collection_def::{Kind, NodeList};
-use regraft_proto::tensor_info::Encoding;
 use regraft_proto::wire::{self, Rope};
-use regraft_proto::{MetaGraphDef, TensorInfo};
 
-use crate::{code, graph};
+use self::objects::Basis;
+pub(crate) use self::selection::Selection;
+use crate::draft::Draft;
+use crate::{Extent, ReadOptions, code, graph};
 
 /// Where a module carries the MetaGraphDef without its graph.
 const CARRIED: &str = "meta_graph_def";
@@ -19,11 +25,14 @@ const GRAPH_FIELD: u32 = 2;
 
 const TABLE_INITIALIZERS: &str = "table_initializer";
 
-/// The collections of nodes that a loader runs after it has restored the variables.
-const INIT_COLLECTIONS: [&str; 3] = [TABLE_INITIALIZERS, "legacy_init_op", "saved_model_main_op"];
+const MAIN_OP: &str = "saved_model_main_op";
+const LEGACY_INIT_OP: &str = "legacy_init_op";
 
-pub(crate) fn import(binary: &Bytes) -> Result<Module> {
-    let (meta, graphs) = wire::split::<MetaGraphDef>(binary, GRAPH_FIELD).map_err(graph::damaged)?;
+/// The collections of nodes that a loader runs after it has restored the variables.
+const INIT_COLLECTIONS: [&str; 3] = [TABLE_INITIALIZERS, LEGACY_INIT_OP, MAIN_OP];
+
+pub(crate) fn import(binary: &Bytes, options: &ReadOptions, mut selection: Selection) -> Result<Module> {
+    let (mut meta, graphs) = wire::split::<MetaGraphDef>(binary, GRAPH_FIELD).map_err(graph::damaged)?;
     let mut module = match &graphs[..] {
         [] => {
             let message = "the file holds no graph: it is cut short, or is not a TensorFlow model";
@@ -33,14 +42,32 @@ pub(crate) fn import(binary: &Bytes) -> Result<Module> {
         // Protobuf merges the repeats of a field.
         parts => graph::import(&parts.concat().into())?,
     };
-    state_interface(&meta, &mut module.main);
+    state_upkeep(&meta, &mut module.main, selection.is_saved_model);
+    signatures::select(&mut meta, &mut module.main, options, &mut selection)?;
+    if selection.is_saved_model {
+        let objects = meta.object_graph_def.as_ref().filter(|_| options.extent > Extent::Signature);
+        let assets = assets::nodes(&meta, &module.main);
+        if objects.is_some() || !assets.is_empty() {
+            let mut draft = Draft::of(&module.main)?;
+            assets.iter().for_each(|(id, file)| assets::mark(&mut draft, *id, file));
+            objects.inspect(|objects| objects::keep_alive(&meta, objects, &module, &mut draft));
+            module.main = draft.finish()?;
+        }
+        if let Some(objects) = objects {
+            objects::keep_captured_tensors(objects, &mut module);
+            selection.objects = Some(Basis::of(objects, &module));
+        }
+    }
+    selection.attach_to(&mut module);
     module.carried.extend(graph::carry(&meta).map(|bytes| (CARRIED.into(), bytes)));
     Ok(module)
 }
 
-fn state_interface(meta: &MetaGraphDef, graph: &mut Graph) {
+/// Puts the nodes that a loader runs into the interface.
+fn state_upkeep(meta: &MetaGraphDef, graph: &mut Graph, is_saved_model: bool) {
     let mut interface = graph.interface().clone();
-    let listed = listed_initializers(meta, graph);
+    let init_op = init_op(meta).filter(|_| is_saved_model).and_then(|name| find(graph, name));
+    let listed = init_op.map_or_else(|| listed_initializers(meta, graph), |id| vec![id]);
     if !listed.is_empty() {
         interface.initializers = listed;
     }
@@ -48,27 +75,21 @@ fn state_interface(meta: &MetaGraphDef, graph: &mut Graph) {
         let names = [&saver.filename_tensor_name, &saver.save_tensor_name, &saver.restore_op_name];
         interface.kept = names.into_iter().filter_map(|name| find(graph, name)).collect();
     }
-    let only = meta.signature_def.values().next().filter(|_| meta.signature_def.len() == 1);
-    if let Some(signature) = meta.signature_def.get("serving_default").or(only)
-        && let Some(inputs) = ports(signature.inputs.values(), graph)
-        && let Some(outputs) = ports(signature.outputs.values(), graph)
-    {
-        (interface.inputs, interface.outputs) = (inputs, outputs);
-    }
+    interface.kept.extend(op_of_signature(meta, signatures::TRAIN_OP).and_then(|name| find(graph, name)));
     graph.set_interface(interface);
 }
 
-/// `None` unless each is one dense tensor of the graph.
-fn ports<'a>(infos: impl Iterator<Item = &'a TensorInfo>, graph: &Graph) -> Option<Vec<Port>> {
-    let mut ports = Vec::<Port>::new();
-    for info in infos {
-        let Some(Encoding::Name(name)) = &info.encoding else { return None };
-        let value = find_value(graph, name)?;
-        if ports.iter().all(|port| port.value != value) {
-            ports.push(Port { key: graph.value_name(value).into(), value });
-        }
-    }
-    Some(ports)
+/// The one node that a SavedModel's loader runs after it has restored the variables.
+fn init_op(meta: &MetaGraphDef) -> Option<&str> {
+    let listed = |key| match &meta.collection_def.get(key)?.kind {
+        Some(Kind::NodeList(list)) => list.value.first().map(String::as_str),
+        _ => None,
+    };
+    op_of_signature(meta, signatures::INIT_OP).or_else(|| listed(MAIN_OP)).or_else(|| listed(LEGACY_INIT_OP))
+}
+
+fn op_of_signature<'a>(meta: &'a MetaGraphDef, key: &str) -> Option<&'a str> {
+    Some(signatures::parts(&meta.signature_def.get(key)?.outputs).first()?.tensor)
 }
 
 fn listed_initializers(meta: &MetaGraphDef, graph: &Graph) -> Vec<NodeId> {

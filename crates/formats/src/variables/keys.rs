@@ -1,11 +1,11 @@
 //! Which key of a checkpoint holds which variable. A saver may rename, so the graph's restore ops decide.
 
-use regraft_ir::{Diagnostic, Graph, Name, Node, NodeId, Result, Value};
+use regraft_ir::{Diagnostic, Graph, Module, Name, Node, NodeId, Result, Value};
 use regraft_proto::collection_def::Kind;
 use regraft_proto::{Message, MetaGraphDef, VariableDef};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::is_variable;
+use super::{is_variable, objects};
 use crate::checkpoint::{Checkpoint, Region};
 use crate::{code, meta};
 
@@ -30,13 +30,19 @@ pub(super) struct Keys {
 }
 
 impl Keys {
-    pub(super) fn trace(graph: &Graph, meta: &MetaGraphDef) -> Keys {
+    pub(super) fn trace(module: &Module, meta: &MetaGraphDef, checkpoint: Option<&Checkpoint>) -> Keys {
+        let graph = &module.main;
         let restore_op = meta.saver_def.as_ref().and_then(|saver| meta::find(graph, &saver.restore_op_name));
         let restoring = graph.needed_by(restore_op);
         let mut keys = Keys::default();
         let mut possible = partitions(graph, meta);
-        for (id, node) in graph.nodes() {
-            let Some((variable, source)) = restored_by(graph, node) else { continue };
+        let mut restores = Restores { module, known: FxHashMap::default() };
+        let restored = graph.nodes().flat_map(|(id, node)| {
+            let variables =
+                restores.of(graph, node, 0).into_iter().filter(|(id, _)| is_variable(&graph[*id]));
+            variables.map(move |(variable, source)| (id, variable, source))
+        });
+        for (id, variable, source) in restored {
             if restoring[id.index()] || restore_op.is_none() {
                 keys.taken.insert(source.key.clone());
             }
@@ -46,6 +52,10 @@ impl Keys {
                 possible.push((variable, source));
             }
         }
+        let captured = checkpoint.map(|checkpoint| objects::captured_variables(module, meta, checkpoint));
+        possible.extend(captured.into_iter().flatten().filter_map(|(variable, key)| {
+            Some((graph.find(&variable)?, Source { key, region: None, reshaped: false }))
+        }));
         for (variable, source) in possible {
             let sources = keys.possible.entry(graph[variable].name.clone()).or_default();
             if !sources.iter().any(|known| known.key == source.key) {
@@ -83,13 +93,47 @@ impl Keys {
     }
 }
 
-/// The variable and source of an assignment whose value comes straight from a restore op.
+/// Finds what nodes restore, also within the functions that they call.
+struct Restores<'a> {
+    module: &'a Module,
+    /// By function, the positions of the arguments that it restores.
+    known: FxHashMap<&'a Name, Vec<(usize, Source)>>,
+}
+
+impl<'a> Restores<'a> {
+    /// A saver's calls nest once or twice.
+    const MAX_DEPTH: usize = 8;
+
+    /// The nodes that give the restored handles, with their sources.
+    fn of(&mut self, graph: &'a Graph, node: &'a Node, depth: usize) -> Vec<(NodeId, Source)> {
+        let is_call = node.op.ends_with("PartitionedCall") || self.module.functions.contains_key(&node.op);
+        let callee = is_call.then(|| self.module.callees(node).first().copied()).flatten();
+        let Some(callee) = callee.filter(|_| depth < Self::MAX_DEPTH) else {
+            return restored_by(graph, node).into_iter().collect();
+        };
+        if !self.known.contains_key(callee) {
+            self.known.insert(callee, Vec::new());
+            let body = &self.module.functions[callee].body;
+            let arguments: FxHashMap<_, _> =
+                body.interface().inputs.iter().map(|port| port.value.node).zip(0..).collect();
+            let restored = body.nodes().flat_map(|(_, node)| self.of(body, node, depth + 1));
+            let restored = restored.filter_map(|(id, source)| Some((*arguments.get(&id)?, source))).collect();
+            self.known.insert(callee, restored);
+        }
+        let passed = self.known[callee].iter().filter_map(|(position, source)| {
+            Some((behind(graph, *node.operands.get(*position)?, "Identity").node, source.clone()))
+        });
+        passed.collect()
+    }
+}
+
+/// The target and source of an assignment whose value comes straight from a restore op.
 fn restored_by(graph: &Graph, assign: &Node) -> Option<(NodeId, Source)> {
     let ("Assign" | "AssignVariableOp", &[variable, value]) = (assign.op.as_str(), &assign.operands[..])
     else {
         return None;
     };
-    let variable = Some(behind(graph, variable, "Identity").node).filter(|&id| is_variable(&graph[id]))?;
+    let variable = behind(graph, variable, "Identity").node;
     let assigned = behind(graph, value, "Identity");
     let restored = behind(graph, behind(graph, assigned, "Reshape"), "Identity");
     let restore = &graph[restored.node];

@@ -1,6 +1,7 @@
 //! Joins a module's variables to a checkpoint, and keeps the two together when the module is written.
 
 mod keys;
+mod objects;
 
 use std::any::Any;
 use std::fs;
@@ -14,7 +15,7 @@ use self::keys::Keys;
 use crate::checkpoint::{self, Checkpoint};
 use crate::file::{self, Staged};
 use crate::form::{Form, Kind};
-use crate::{code, meta};
+use crate::{code, meta, saved_model};
 
 /// The collections whose entries are encoded `VariableDef`s.
 pub(crate) const VARIABLE_COLLECTIONS: [&str; 7] = [
@@ -45,16 +46,22 @@ struct Bound {
 
 /// Gives the module the checkpoint that the user names, or else the one beside the file `model`.
 pub(crate) fn bind(module: &mut Module, model: &Path, named: Option<&Path>) -> Result<()> {
+    let own = module.assets.model_folder.as_ref().map(|folder| folder.join(saved_model::VARIABLES));
     let (path, checkpoint) = match named {
         Some(path) => (path.to_owned(), Ok(Checkpoint::open(path)?)),
+        None if let Some(path) = &own => match file::with_suffix(path, ".index").exists() {
+            true => (path.clone(), Checkpoint::open(path)),
+            false => return Ok(()),
+        },
         None => match has_variables(module).then(|| checkpoint::beside(model)).flatten() {
             Some(path) => (path.clone(), Checkpoint::open(path)),
             None => return Ok(()),
         },
     };
     let path = checkpoint.as_ref().map_or(path, |checkpoint| checkpoint.prefix().to_owned());
-    let keys = Keys::trace(&module.main, &meta::carried(module).map_err(|error| error.in_file(model))?);
-    if let (None, Ok(checkpoint)) = (named, &checkpoint)
+    let meta = meta::carried(module).map_err(|error| error.in_file(model))?;
+    let keys = Keys::trace(module, &meta, checkpoint.as_ref().ok());
+    if let (None, None, Ok(checkpoint)) = (named, own, &checkpoint)
         && !file::name(&path).starts_with(&file::name(&checkpoint::prefix_of_model(model)))
         && !module.main.nodes().any(|(_, node)| is_variable(node) && keys.is_saved(&node.name, checkpoint))
     {

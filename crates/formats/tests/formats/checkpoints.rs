@@ -13,7 +13,7 @@ fn value(module: &Module, variable: &str) -> Result<Option<Tensor>> {
 }
 
 fn with_checkpoint(model: PathBuf, checkpoint: PathBuf) -> Module {
-    read(model, &ReadOptions { checkpoint: Some(checkpoint) }).unwrap()
+    read(model, &ReadOptions { checkpoint: Some(checkpoint), ..ReadOptions::default() }).unwrap()
 }
 
 fn variable(name: &str, dtype: &str, shape: &str) -> String {

@@ -46,6 +46,12 @@ impl Action {
 
     fn choose(module: &Module, node: &Node, library: &mut Library) -> Result<Action> {
         let count = node.operands.len();
+        if let Some(name) = node.asset() {
+            let path = module.assets.path(name)?.into_os_string().into_encoded_bytes();
+            return Ok(Action::Constant(
+                Tensor::from_strings(&[], vec![path.into()]).expect("a scalar is one string"),
+            ));
+        }
         if is_placeholder(node) {
             return Err(Diagnostic::new(
                 code::NOT_FED,

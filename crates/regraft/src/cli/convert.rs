@@ -26,7 +26,7 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self) -> Result<String> {
         Form::for_output(&self.output)?;
-        let module = self.model.load_unchanged()?;
+        let module = self.model.load_unchanged(crate::Extent::Signature)?;
         crate::save(&module, &self.output)?;
         Ok(String::new())
     }

@@ -70,9 +70,14 @@ impl Args {
     fn read(&self, path: &Path, position: usize) -> Result<Module> {
         let checkpoint = self.checkpoint.get(position).cloned();
         if self.inputs.is_empty() && self.outputs.is_empty() {
-            return regraft_formats::read(path, &ReadOptions { checkpoint });
+            return regraft_formats::read(path, &ReadOptions { checkpoint, ..ReadOptions::default() });
         }
-        let options = LoadOptions { inputs: self.inputs.clone(), outputs: self.outputs.clone(), checkpoint };
+        let options = LoadOptions {
+            inputs: self.inputs.clone(),
+            outputs: self.outputs.clone(),
+            checkpoint,
+            ..LoadOptions::default()
+        };
         Pipeline::parse("dce", &Registry::linked()?)?.run(crate::load(path, &options)?, &mut [])
     }
 }

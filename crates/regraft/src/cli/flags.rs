@@ -5,16 +5,15 @@ use std::io::BufReader;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use regraft_formats::ReadOptions;
 use regraft_ir::{Diagnostic, Module, Port, Result};
 use regraft_tensor::npz;
 
 use crate::run::unknown_feed;
-use crate::{Backend, LoadOptions, Named, Options, code, interface};
+use crate::{Backend, Extent, LoadOptions, Named, Options, code, interface};
 
 #[derive(clap::Args)]
 pub(super) struct Model {
-    /// A GraphDef (.pb, .pbtxt, .json), a MetaGraph (.meta) or regraft's text form (.rg).
+    /// A GraphDef (.pb, .pbtxt, .json), a MetaGraph (.meta), a SavedModel's folder, or regraft's text form (.rg).
     #[arg(value_name = "MODEL")]
     pub(super) path: PathBuf,
     /// The tensors that will be fed [default: the signature's, else the placeholders].
@@ -26,6 +25,12 @@ pub(super) struct Model {
     /// The variables' values [default: the checkpoint beside the model].
     #[arg(long, value_name = "PREFIX", help_heading = "Model")]
     checkpoint: Option<PathBuf>,
+    /// The signature to take [default: serving_default or the only one; into a SavedModel, all].
+    #[arg(long, value_name = "KEY", help_heading = "Model")]
+    signature: Option<String>,
+    /// The MetaGraph to take from a SavedModel [default: the only one, or serve].
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Model")]
+    tags: Vec<String>,
 }
 
 impl Model {
@@ -39,20 +44,50 @@ impl Model {
         }
     }
 
-    pub(super) fn load(&self) -> Result<Module> {
+    fn options(&self, extent: Extent) -> LoadOptions {
         let names = |list: &[String]| {
             list.iter().map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
         };
-        let (inputs, outputs) = (names(&self.inputs), names(&self.outputs));
-        crate::load(&self.path, &LoadOptions { inputs, outputs, checkpoint: self.checkpoint.clone() })
+        let (inputs, outputs, tags) = (names(&self.inputs), names(&self.outputs), names(&self.tags));
+        let (checkpoint, signature) = (self.checkpoint.clone(), self.signature.clone());
+        LoadOptions { inputs, outputs, checkpoint, signature, tags, extent }
+    }
+
+    /// The model, for one kind of call.
+    pub(super) fn load(&self) -> Result<Module> {
+        self.load_to(Extent::Signature)
+    }
+
+    pub(super) fn load_to(&self, extent: Extent) -> Result<Module> {
+        let options = self.options(extent);
+        let module = crate::load(&self.path, &options)?;
+        if options.for_reading().extent == Extent::Signature && options.outputs.is_empty() {
+            self.require_one_signature(&module)?;
+        }
+        Ok(module)
+    }
+
+    /// The model with its default signature, or with all of them if it has no default.
+    pub(super) fn load_any(&self) -> Result<Module> {
+        crate::load(&self.path, &self.options(Extent::Signature))
     }
 
     /// The model as its file has it. Names that the user gives are checked, and change nothing.
-    pub(super) fn load_unchanged(&self) -> Result<Module> {
-        if !self.inputs.is_empty() || !self.outputs.is_empty() {
+    pub(super) fn load_unchanged(&self, extent: Extent) -> Result<Module> {
+        let options = self.options(extent);
+        if options.names_tensors() {
             self.load()?;
         }
-        regraft_formats::read(&self.path, &ReadOptions { checkpoint: self.checkpoint.clone() })
+        let options = LoadOptions { inputs: Vec::new(), outputs: Vec::new(), ..options };
+        let module = regraft_formats::read(&self.path, &options.for_reading())?;
+        if extent == Extent::Signature {
+            self.require_one_signature(&module)?;
+        }
+        Ok(module)
+    }
+
+    fn require_one_signature(&self, module: &Module) -> Result<()> {
+        regraft_formats::require_one_signature(module).map_err(|error| error.in_file(&self.path))
     }
 
     /// Tells the user the inputs, unless they named them.

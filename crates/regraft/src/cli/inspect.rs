@@ -13,7 +13,7 @@ use super::show;
 /// How many rows of a list the text shows.
 const MAX_ROWS: usize = 40;
 
-/// Describe a model: inputs, outputs, variables, ops, sizes, and the oldest TensorFlow that runs it.
+/// Describe a model: signatures, inputs, outputs, variables, ops, sizes, and the oldest TensorFlow that runs it.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -30,13 +30,17 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        let report = Report::of(self.model.load()?);
+        let report = Report::of(self.model.load_any()?)?;
         Ok(if self.json { show::json(&report) } else { report.to_string() })
     }
 }
 
 #[derive(Serialize)]
 struct Report {
+    /// Of the MetaGraph that is described, then of a SavedModel's others.
+    tags: Vec<Vec<String>>,
+    signatures: Vec<Signature>,
+    assets: Vec<String>,
     inputs: Vec<Described>,
     outputs: Vec<Described>,
     targets: Vec<String>,
@@ -63,6 +67,37 @@ struct Described {
     shape: Option<Vec<Option<usize>>>,
     #[serde(skip)]
     ty: Type,
+}
+
+#[derive(Serialize)]
+struct Signature {
+    key: String,
+    method: String,
+    inputs: Vec<Described>,
+    outputs: Vec<Described>,
+}
+
+impl From<regraft_formats::Signature> for Signature {
+    fn from(
+        regraft_formats::Signature { key, method, inputs, outputs }: regraft_formats::Signature,
+    ) -> Signature {
+        let [inputs, outputs] = [inputs, outputs]
+            .map(|side| side.iter().map(|(key, ty)| Described::new(key, ty.dtype, &ty.shape)).collect());
+        Signature { key, method, inputs, outputs }
+    }
+}
+
+impl Signature {
+    fn row(&self) -> [String; 2] {
+        const SHOWN: usize = 4;
+        let [inputs, outputs] = [&self.inputs, &self.outputs].map(|side| {
+            let mut shown: Vec<_> =
+                side.iter().take(SHOWN).map(|port| format!("{}: {}", port.name, port.ty)).collect();
+            shown.extend((side.len() > SHOWN).then(|| format!("and {} more", side.len() - SHOWN)));
+            shown.join(", ")
+        });
+        [self.key.clone(), format!("({inputs}) -> ({outputs})")]
+    }
 }
 
 #[derive(Serialize)]
@@ -110,7 +145,7 @@ impl From<Diagnostic> for Fault {
 }
 
 impl Report {
-    fn of(mut module: Module) -> Report {
+    fn of(mut module: Module) -> Result<Report> {
         let mut faults = regraft_ir::verify(&module, &TensorFlow).err().unwrap_or_default();
         let failure = regraft_ops::infer_types(&mut module).err();
         faults.extend(failure.filter(|failure| faults.iter().all(|fault| fault.node() != failure.node())));
@@ -125,7 +160,10 @@ impl Report {
         };
         let variables = graph.nodes().map(|(_, node)| node).filter(|node| is_variable(node));
         let variables: Vec<_> = variables.map(Described::variable).collect();
-        Report {
+        Ok(Report {
+            tags: regraft_formats::tag_sets(&module)?,
+            signatures: regraft_formats::signatures(&module)?.into_iter().map(Signature::from).collect(),
+            assets: nodes().filter_map(Node::asset).map(String::from).collect(),
             inputs: Described::ports(graph, &interface.inputs),
             outputs: Described::ports(graph, &interface.outputs),
             targets: interface.targets.iter().map(|target| target.key.to_string()).collect(),
@@ -141,7 +179,7 @@ impl Report {
             producer: module.producer(),
             oldest_tensorflow: regraft_legalize::oldest_target(&module).map(|target| target.to_string()),
             faults: faults.into_iter().map(Fault::from).collect(),
-        }
+        })
     }
 }
 
@@ -162,6 +200,9 @@ fn section(
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mark = |position| if position == 0 && self.tags.len() > 1 { "described here" } else { "" };
+        section(f, "tags", self.tags.iter().enumerate().map(|(at, tags)| [tags.join(","), mark(at).into()]))?;
+        section(f, "signatures", self.signatures.iter().map(Signature::row))?;
         for (title, tensors) in
             [("inputs", &self.inputs), ("outputs", &self.outputs), ("variables", &self.variables)]
         {
@@ -170,6 +211,7 @@ impl fmt::Display for Report {
         for (title, names) in [
             ("targets", &self.targets),
             ("initializers", &self.initializers),
+            ("assets", &self.assets),
             ("custom ops", &self.custom_ops),
         ] {
             section(f, title, names.iter().map(|name| [name.clone(), String::new()]))?;

@@ -7,7 +7,7 @@ use regraft_variables::is_training_flag;
 use super::needed_values;
 
 pub(crate) fn is_placeholder(node: &Node) -> bool {
-    matches!(node.op.as_str(), "Placeholder" | "PlaceholderV2")
+    matches!(node.op.as_str(), "Placeholder" | "PlaceholderV2") && node.asset().is_none()
 }
 
 /// Whether a node trains, saves, initializes or logs, rather than computes the model.

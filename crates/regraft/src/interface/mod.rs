@@ -34,7 +34,7 @@ pub(crate) fn settle(graph: &mut Graph, options: &LoadOptions) -> Result<()> {
             let used = needed_values(graph);
             interface.inputs.retain(|port| used.contains(&port.value));
         }
-        guess::inputs(graph, &mut interface, options.outputs.is_empty());
+        guess::inputs(graph, &mut interface, options.outputs.is_empty() && stated.outputs.is_empty());
     }
     graph.set_interface(interface.clone());
     interface.initializers.extend(regraft_cleanup::unlisted_table_initializers(graph));

@@ -14,7 +14,7 @@ use crate::{LoadOptions, code};
 inventory::submit! {
     Tool {
         load: |ModelFile { path, inputs, outputs, checkpoint }| {
-            crate::load(path, &LoadOptions { inputs, outputs, checkpoint })
+            crate::load(path, &LoadOptions { inputs, outputs, checkpoint, ..LoadOptions::default() })
         },
         complete: crate::optimize::completed,
     }

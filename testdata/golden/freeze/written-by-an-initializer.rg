@@ -2,8 +2,9 @@
 // saved: w = 1.0 : f32[]
 graph() {
   %w = VariableV2 {dtype = f32, shape = shape[]}
-  %two = Const {value = 2.0} : f32[]
-  %reset = Assign(%w, %two)
+  %dims = Const {value = []} : i32[0]
+  %noise = RandomUniform(%dims) {dtype = f32}
+  %reset = Assign(%w, %noise)
   %y = Neg(%w)
   fetch %y
   init %reset

@@ -1,50 +1,130 @@
+mod observed;
+mod plan;
 mod refusals;
+mod steps;
+mod values;
 
 use regraft_pass::prelude::*;
 
-use crate::handles::{Access, Variable, Variables};
+use self::plan::Plan;
+use crate::handles::{Handles, Reach, Site, State, StateId, Usage};
 
 /// Replaces variables with constants that hold their values from the checkpoint.
 ///
-/// It takes reference and resource variables, also where they are read inside `Switch` branches and `Enter`
-/// loops. What else uses them goes: the saver, the optimizer and the initializers.
+/// It takes reference and resource variables, wherever they are read: in called functions, in `If`, `Case` and
+/// `While`, and in `Switch` branches and `Enter` loops. Without a checkpoint, a constant initializer gives the
+/// value. What else uses them goes: the optimizer, the initializers and, once no variable is left, the saver.
 ///
-/// It refuses, naming the variable, if the checkpoint lacks a value that is needed, if a call or an initializer
-/// writes to the variable, or if its handle is passed to a function or to an unknown op.
-#[derive(Deserialize, Describe)]
-struct Freeze;
+/// It refuses, naming the variable, if a value that is needed is missing, if a write to the variable can reach
+/// an output, or if its handle is passed to an unknown op. Writes that nothing reads are dropped and reported.
+#[derive(Default, Deserialize, Describe)]
+#[serde(default)]
+struct Freeze {
+    /// The variables to freeze, each by its name or by a scope such as `encoder`. The default is all.
+    only: Vec<String>,
+    /// The variables or scopes to leave as they are.
+    except: Vec<String>,
+}
 
 inventory::submit! { PassInfo::module::<Freeze>("freeze") }
 
+/// What the parts of the pass share.
+struct Job<'a> {
+    module: &'a Module,
+    handles: &'a Handles,
+    /// The chosen variables that are in use, sorted.
+    frozen: Vec<StateId>,
+    /// What a call or an initializer runs.
+    running: Reach,
+}
+
 impl Pass for Freeze {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        let variables = cx.analysis::<Variables>()?;
-        let graph = &cx.module().main;
-        let initializers = useful_initializers(graph, &variables);
-        let interface = ir::Interface { initializers, kept: Vec::new(), ..graph.interface().clone() };
-        let running = graph.needed_by(interface.nodes());
-        refusals::check(cx.module(), &variables, &running)?;
-        if variables.0.is_empty() {
+        let (module, handles) = (cx.module(), &*cx.analysis::<Handles>()?);
+        let (graph, chosen) = (&module.main, self.choose(module, handles)?);
+        let initializers = useful_initializers(graph, handles, &chosen);
+        let mut interface = ir::Interface { initializers, kept: Vec::new(), ..graph.interface().clone() };
+        let in_use = graph.needed_by(interface.nodes());
+        let running = handles.reach(in_use.clone());
+        let used = handles.variables().map(|(id, _)| id);
+        let used = used.filter(|&id| handles.accesses(id, &running).next().is_some());
+        let (frozen, left): (Vec<_>, Vec<_>) = used.partition(|id| chosen.contains(id));
+        let job = Job { module, handles, frozen, running };
+
+        refusals::check_accesses(&job, &job.running)?;
+        let keeps_saver = !left.is_empty();
+        if keeps_saver {
+            let can_stay =
+                |&id: &NodeId| refusals::check_accesses(&job, &handles.reach(graph.needed_by([id]))).is_ok();
+            interface.kept = graph.interface().kept.iter().copied().filter(can_stay).collect();
+        } else {
+            refusals::check_other_saved_state(graph, &in_use)?;
+        }
+        if chosen.is_empty() || keeps_saver && job.frozen.is_empty() {
             return Ok(());
         }
-        let in_use =
-            variables.0.iter().filter(|variable| variable.accesses.iter().any(|(id, _)| running[id.index()]));
-        let values = in_use.map(|variable| Ok((variable, refusals::saved_value(cx.module(), variable)?)));
-        let values = values.collect::<Result<Vec<_>>>()?;
-        let obsolete = downstream_of_variables(graph);
+        let values = values::find(&job, &|notice| cx.notice(notice))?;
+        let staying = graph.needed_by(interface.nodes());
+        let plan = Plan::new(&job, &handles.reach(staying.clone()), values)?;
+        let going = handles.variables().map(|(id, _)| id).filter(|&id| !keeps_saver || job.is_frozen(id));
+        let obsolete = downstream(graph, going.flat_map(|id| handles.definitions(id)).collect());
+        let called_before = called_functions(module);
 
         let module = cx.module_mut();
         module.main.set_interface(interface);
-        module.saved = None;
-        cx.edit(None, |editor| {
-            editor.retain(|id| running[id.index()] || !obsolete[id.index()])?;
-            values.iter().try_for_each(|(variable, value)| substitute(variable, value, editor))
-        })
+        module.saved = module.saved.take().filter(|_| keeps_saver);
+        cx.edit(None, |editor| editor.retain(|id| staying[id.index()] || !obsolete[id.index()]))?;
+        plan.apply(cx)?;
+        tidy(cx.module_mut(), &called_before);
+        Ok(())
     }
 }
 
-/// The initializers, without those that only set a variable which nothing else uses.
-fn useful_initializers(graph: &Graph, variables: &Variables) -> Vec<NodeId> {
+impl Freeze {
+    fn choose(&self, module: &Module, handles: &Handles) -> Result<FxHashSet<StateId>> {
+        let matches = |pattern: &String, (id, variable): (StateId, &State)| {
+            let shared = handles.definitions(id).map(|node| state_name(&module.main[node]).1);
+            let mut rests = shared
+                .chain([variable.name.as_str()])
+                .filter_map(|name| name.strip_prefix(pattern.trim_end_matches(":0").trim_end_matches('/')));
+            rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        for pattern in self.only.iter().chain(&self.except) {
+            if !handles.variables().any(|variable| matches(pattern, variable)) {
+                let near =
+                    did_you_mean(pattern, handles.variables().map(|(_, variable)| variable.name.as_str()));
+                return Err(Diagnostic::new(505, format!("there is no variable or scope named `{pattern}`"))
+                    .help(near.unwrap_or_else(|| "`regraft inspect` lists the model's variables".into())));
+            }
+        }
+        let chosen = handles.variables().filter(|&variable| {
+            let is_among = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, variable));
+            (self.only.is_empty() || is_among(&self.only)) && !is_among(&self.except)
+        });
+        Ok(chosen.map(|(id, _)| id).collect())
+    }
+}
+
+impl Job<'_> {
+    fn is_frozen(&self, state: StateId) -> bool {
+        self.frozen.binary_search(&state).is_ok()
+    }
+
+    /// Whether a node that changes state changes only frozen variables, and gives nothing but their references.
+    fn can_drop(&self, site: Site) -> bool {
+        let graph = self.handles.graph(self.module, site.instance);
+        let node = &graph[site.node];
+        let names = node.operands.iter().map(|&operand| self.handles.named_by(site.instance, operand));
+        let mut changed = names.enumerate().filter(|(position, names)| {
+            !names.is_empty() && Usage::of(graph, node, *position) != Usage::Dereference
+        });
+        node.results.iter().all(|ty| ty.is_ref)
+            && changed.all(|(_, names)| names.iter().all(|&state| self.is_frozen(state)))
+    }
+}
+
+/// The initializers, without those that only set a chosen variable which nothing else uses.
+fn useful_initializers(graph: &Graph, handles: &Handles, chosen: &FxHashSet<StateId>) -> Vec<NodeId> {
     let (mut steps, mut seen) = (Vec::new(), FxHashSet::default());
     let mut groups: Vec<_> = graph.interface().initializers.iter().rev().copied().collect();
     while let Some(id) = groups.pop() {
@@ -54,29 +134,32 @@ fn useful_initializers(graph: &Graph, variables: &Variables) -> Vec<NodeId> {
             _ => steps.push(id),
         }
     }
-    let assigns = |id: NodeId| matches!(graph[id].op.as_str(), "Assign" | "AssignVariableOp");
+    let assigned = |id: NodeId| match values::assignment(&graph[id]) {
+        Some((target, _)) => handles.named_by(handles.main(), target),
+        None => &[],
+    };
     let others = ir::Interface {
-        initializers: steps.iter().copied().filter(|&id| !assigns(id)).collect(),
+        initializers: steps
+            .iter()
+            .copied()
+            .filter(|&id| !matches!(assigned(id), [one] if chosen.contains(one)))
+            .collect(),
         kept: Vec::new(),
         ..graph.interface().clone()
     };
-    let used = graph.needed_by(others.nodes());
-    let unused =
-        variables.0.iter().filter(|variable| !variable.accesses.iter().any(|(id, _)| used[id.index()]));
-    let accesses = unused.flat_map(|variable| &variable.accesses);
-    let idle: FxHashSet<_> =
-        accesses.filter(|(_, access)| *access == Access::Write).map(|&(id, _)| id).collect();
-    if steps.iter().any(|id| idle.contains(id)) {
-        steps.into_iter().filter(|id| !idle.contains(id)).collect()
+    let used = handles.reach(graph.needed_by(others.nodes()));
+    let is_idle =
+        |&id: &NodeId| matches!(assigned(id), &[one] if handles.accesses(one, &used).next().is_none());
+    if steps.iter().any(is_idle) {
+        steps.into_iter().filter(|id| !is_idle(id)).collect()
     } else {
         graph.interface().initializers.clone()
     }
 }
 
-/// By [`NodeId::index`], whether a node is a variable or depends on one.
-fn downstream_of_variables(graph: &Graph) -> Vec<bool> {
+/// By [`NodeId::index`], whether a node is among `stack` or depends on one that is.
+fn downstream(graph: &Graph, mut stack: Vec<NodeId>) -> Vec<bool> {
     let mut reached = vec![false; graph.id_bound()];
-    let mut stack: Vec<_> = graph.nodes().filter(|(_, node)| is_variable(node)).map(|(id, _)| id).collect();
     while let Some(id) = stack.pop() {
         if !std::mem::replace(&mut reached[id.index()], true) {
             stack.extend(graph.uses(id).iter().map(|edge| edge.user));
@@ -85,58 +168,35 @@ fn downstream_of_variables(graph: &Graph) -> Vec<bool> {
     reached
 }
 
-/// Sends the value along every path that the handle took. Each node is ill-typed until its turn comes.
-fn substitute(variable: &Variable, value: &Tensor, editor: &mut Editor<'_>) -> Result<()> {
-    for &(id, access) in &variable.accesses {
-        if editor.graph().get(id).is_none() {
-            continue;
-        }
-        editor.rewrite(id, |patch| {
-            match access {
-                Access::Define => {
-                    let Node { op, attrs, results, .. } = Node::constant(value.clone());
-                    let node = patch.node_mut(id);
-                    (node.op, node.attrs, node.results, node.carried) = (op, attrs, results, None);
-                }
-                Access::Forward => forward(patch.node_mut(id), value.dtype()),
-                Access::Read => read(patch),
-                Access::Dereference | Access::Write | Access::Escape => {}
-            }
-            Ok(())
-        })?;
+fn called_functions(module: &Module) -> FxHashSet<Name> {
+    let (mut called, mut graphs) = (FxHashSet::default(), vec![&module.main]);
+    while let Some(graph) = graphs.pop() {
+        let names = graph.nodes().flat_map(|(_, node)| module.callees(node));
+        graphs.extend(
+            names.filter(|&name| called.insert(name.clone())).map(|name| &module.functions[name].body),
+        );
     }
-    Ok(())
+    called
 }
 
-fn forward(node: &mut Node, dtype: DType) {
-    node.op = node.op.trim_start_matches("Ref").into();
-    // The annotations describe the handle.
-    node.attrs.retain(|name, _| !name.starts_with('_'));
-    node.carried = None;
-    node.attrs.insert("T", dtype);
-    node.results.fill(Type::of(dtype));
-}
+/// Drops the initializers that have nothing left to do, and the functions that freezing left without callers.
+fn tidy(module: &mut Module, called_before: &FxHashSet<Name>) {
+    let mut interface = module.main.interface().clone();
+    let needed = module.main.needed_by(interface.initializers.iter().copied());
+    let mut setup = module.main.nodes().filter(|(id, _)| needed[id.index()]);
+    if !setup.any(|(_, node)| ops::effects(module, node).is_observable()) {
+        interface.initializers.clear();
+    }
+    drop(setup);
+    module.main.set_interface(interface);
 
-/// Replaces an op that reads through a handle with the oldest op that does the same to a tensor.
-fn read(patch: &mut Patch<'_>) {
-    let old = patch.root_node();
-    let like = |op| Node::new(op, old.operands.iter().copied());
-    let batch_dims = old.attrs.get("batch_dims").and_then(Attr::to::<i64>).unwrap_or(0);
-    let new = match old.op.as_str() {
-        "ReadVariableOp" => like("Identity"),
-        "ResourceGather" if batch_dims == 0 => like("Gather"),
-        "ResourceGather" => {
-            let axis = patch.constant(Tensor::scalar(batch_dims as i32));
-            Node::new("GatherV2", old.operands.iter().copied().chain([axis]))
-                .with_attr("batch_dims", batch_dims)
-        }
-        "ResourceGatherNd" => {
-            let policy = old.attrs.iter().filter(|(name, _)| *name == "bad_indices_policy");
-            policy.fold(like("GatherNd"), |node, (name, value)| node.with_attr(name.clone(), value.clone()))
-        }
-        "VariableShape" => like("Shape").with_attr("out_type", old.results[0].dtype),
-        // What is left asks whether the variable is initialized.
-        _ => Node::constant(Tensor::scalar(true)),
-    };
-    patch.replace_with_node(new);
+    // A function that nothing called may be another's gradient or alternative, and needs its own callees.
+    let called = called_functions(module);
+    let mut going: FxHashSet<_> = called_before.difference(&called).cloned().collect();
+    let mut staying: Vec<_> = module.functions.keys().filter(|&name| !going.contains(name)).collect();
+    while let Some(name) = staying.pop() {
+        let callees = module.functions[name].body.nodes().flat_map(|(_, node)| module.callees(node));
+        staying.extend(callees.filter(|&callee| going.remove(callee)));
+    }
+    module.functions.retain(|name, _| !going.contains(name));
 }

@@ -3,48 +3,96 @@
 use ir::text::{Mark, show_node};
 use regraft_pass::prelude::*;
 
-use crate::handles::{Access, Variable, Variables};
+use super::Job;
+use crate::handles::{Access, Reach, Site, StateId, Usage};
 
-const LEAVE_AS_IS: &str = "to keep its state, use a pipeline without `freeze`, such as the default one";
-
-/// `running` tells, by [`NodeId::index`], the nodes that will stay.
-pub(super) fn check(module: &Module, variables: &Variables, running: &[bool]) -> Result<()> {
-    let in_call = module.main.needed_by_call();
-    for variable in &variables.0 {
-        for &(id, access) in variable.accesses.iter().filter(|(id, _)| running[id.index()]) {
-            check_access(&module.main, variable, id, access, in_call[id.index()])?;
-        }
+impl Job<'_> {
+    pub(super) fn refuse(&self, code: u16, state: StateId, site: Site, why: &str, label: &str) -> Diagnostic {
+        let name = &self.handles[state].name;
+        let error = Diagnostic::new(code, format!("cannot freeze `{name}`: {why}"));
+        self.handles.show(error, self.module, site, label)
     }
-    check_other_saved_state(&module.main, running)?;
-    check_functions(module, running)
+
+    pub(super) fn leave_out(&self, state: StateId) -> String {
+        format!("to keep it as a variable, use `freeze(except=[\"{}\"])`", self.handles[state].name)
+    }
 }
 
-fn check_access(graph: &Graph, variable: &Variable, id: NodeId, access: Access, in_call: bool) -> Result<()> {
-    let refuse = |code, why: &str, label: &str| {
-        let error = Diagnostic::new(code, format!("cannot freeze `{}`: {why}", variable.name));
-        Err(show_node(error, graph, id, Mark::Op, label).help(LEAVE_AS_IS))
-    };
-    let interface = graph.interface();
-    match access {
-        Access::Write if in_call => {
-            refuse(501, "a call changes it, which a constant cannot follow", "writes to it")
+/// Refuses what the nodes within `reach` do with frozen variables, if no constant can stand in for it.
+pub(super) fn check_accesses(job: &Job<'_>, reach: &Reach) -> Result<()> {
+    let follows_all_calls = std::cell::LazyCell::new(|| follows_all_calls(job, reach));
+    for &state in &job.frozen {
+        for Access { site, usage } in job.handles.accesses(state, reach) {
+            let in_main = site.instance == job.handles.main();
+            let (why, label) = match usage {
+                Usage::Escape => ("its handle goes where it cannot be followed", "takes the handle"),
+                Usage::Write if !job.can_drop(site) => return Err(written_by_call(job, state, site)),
+                Usage::Define | Usage::Forward if in_main && is_exposed(job, state, site) => {
+                    ("callers feed it, or fetch its handle", "is an input or an output")
+                }
+                Usage::Define
+                    if !in_main
+                        && (job.handles.definitions(state).next().is_none() || !*follows_all_calls) =>
+                {
+                    ("it is defined inside a function", "")
+                }
+                _ => continue,
+            };
+            return Err(job.refuse(502, state, site, why, label).help(job.leave_out(state)));
         }
-        Access::Write => refuse(501, "an initializer changes it after it is restored", "writes to it"),
-        Access::Escape => refuse(502, "its handle goes where it cannot be followed", "takes the handle"),
-        Access::Define | Access::Forward if graph.is_pinned(id) => {
-            let is_fed = interface.inputs.iter().any(|port| port.value.node == id);
-            let gives_handle = |port: &ir::Port| port.value.node == id && !graph.ty(port.value).is_ref;
-            if is_fed || interface.outputs.iter().any(gives_handle) {
-                return refuse(502, "callers feed it, or fetch its handle", "is an input or an output");
-            }
-            Ok(())
-        }
-        _ => Ok(()),
     }
+    Ok(())
+}
+
+fn is_exposed(job: &Job<'_>, state: StateId, site: Site) -> bool {
+    let (graph, interface) = (&job.module.main, job.module.main.interface());
+    let names_it = |port: &ir::Port| {
+        port.value.node == site.node && job.handles.named_by(site.instance, port.value).contains(&state)
+    };
+    graph.is_pinned(site.node)
+        && (interface.inputs.iter().any(names_it)
+            || interface.outputs.iter().any(|port| names_it(port) && !graph.ty(port.value).is_ref))
+}
+
+/// A function that finds a variable by its shared name can be replaced only if each of its callers can be told so.
+fn follows_all_calls(job: &Job<'_>, reach: &Reach) -> bool {
+    reach.instances().all(|instance| {
+        job.handles.graph(job.module, instance).nodes().all(|(id, node)| {
+            let site = Site { instance, node: id };
+            !reach.contains(site)
+                || job.module.callees(node).is_empty()
+                || job.handles.call(job.module, site).is_some()
+        })
+    })
+}
+
+pub(super) fn written_by_call(job: &Job<'_>, state: StateId, write: Site) -> Diagnostic {
+    job.refuse(501, state, write, "a call changes it, which a constant cannot follow", "writes to it")
+        .help("to make it an input and an output, run the pass `state-to-io` first")
+        .help(job.leave_out(state))
+}
+
+pub(super) fn written_by_initializer(job: &Job<'_>, state: StateId, write: Site) -> Diagnostic {
+    job.refuse(501, state, write, "an initializer gives it a value that is known only then", "writes to it")
+        .help(job.leave_out(state))
+}
+
+/// With a checkpoint, an initializer's value is never used instead: it is not what training left in the variable.
+pub(super) fn no_value(job: &Job<'_>, state: StateId) -> Diagnostic {
+    let (why, help) = match &job.module.saved {
+        None => ("there is no checkpoint to take its value from".into(), "name one with --checkpoint"),
+        Some(saved) => (
+            format!("`{}` has no value for it", saved.origin()),
+            "name the checkpoint that was saved from this graph, with --checkpoint",
+        ),
+    };
+    let name = &job.handles[state].name;
+    Diagnostic::new(500, format!("cannot freeze `{name}`: {why}")).at_node(name.clone()).help(help)
 }
 
 /// A saver also restores mutable tables and the like, which would be left empty without it.
-fn check_other_saved_state(graph: &Graph, running: &[bool]) -> Result<()> {
+/// `running` tells, by [`NodeId::index`], the nodes that will stay.
+pub(super) fn check_other_saved_state(graph: &Graph, running: &[bool]) -> Result<()> {
     let saver = graph.needed_by(graph.interface().kept.iter().copied());
     let is_restored = |id: NodeId| {
         let mut users = graph.uses(id).iter().filter(|edge| graph.used_value(edge).is_some());
@@ -58,46 +106,8 @@ fn check_other_saved_state(graph: &Graph, running: &[bool]) -> Result<()> {
         Some((id, node)) => {
             let message =
                 format!("cannot freeze `{}`: the saver restores it, but it is not a variable", node.name);
-            Err(show_node(Diagnostic::new(503, message), graph, id, Mark::Op, "").help(LEAVE_AS_IS))
+            Err(show_node(Diagnostic::new(503, message), graph, id, Mark::Op, "")
+                .help("to keep its state, use a pipeline without `freeze`, such as the default one"))
         }
     }
-}
-
-fn check_functions(module: &Module, running: &[bool]) -> Result<()> {
-    let callers = module.main.nodes().filter(|(id, _)| running[id.index()]);
-    let mut called: Vec<_> = callers.flat_map(|(_, node)| module.callees(node)).collect();
-    let mut seen = FxHashSet::default();
-    while let Some(name) = called.pop() {
-        let body = &module.functions[name].body;
-        if !seen.insert(name) {
-            continue;
-        }
-        if let Some((id, node)) = body.nodes().find(|(_, node)| is_variable(node)) {
-            let message = format!("cannot freeze `{}`: it is defined inside a function", state_name(node).1);
-            let error = Diagnostic::new(502, message).in_function(name.clone());
-            return Err(show_node(error, body, id, Mark::Op, "").help(LEAVE_AS_IS));
-        }
-        called.extend(body.nodes().flat_map(|(_, node)| module.callees(node)));
-    }
-    Ok(())
-}
-
-/// An initializer's value is never used instead: it is not what training left in the variable.
-pub(super) fn saved_value(module: &Module, variable: &Variable) -> Result<Tensor> {
-    let missing = |why: String, help: &str| {
-        Diagnostic::new(500, format!("cannot freeze `{}`: {why}", variable.name))
-            .at_node(variable.name.clone())
-            .help(help)
-    };
-    let Some(saved) = &module.saved else {
-        return Err(missing(
-            "there is no checkpoint to take its value from".into(),
-            "name one with --checkpoint",
-        ));
-    };
-    let mut definitions = variable.accesses.iter().filter(|(_, access)| *access == Access::Define);
-    definitions.find_map(|&(id, _)| saved.value(&module.main[id]).transpose()).unwrap_or_else(|| {
-        let why = format!("`{}` has no value for it", saved.origin());
-        Err(missing(why, "name the checkpoint that was saved from this graph, with --checkpoint"))
-    })
 }

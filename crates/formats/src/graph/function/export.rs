@@ -38,6 +38,7 @@ fn arg_def(port: &Port, ty: &Type, carried: Option<ArgDef>) -> ArgDef {
     let is_generic = !arg.type_attr.is_empty() || !arg.type_list_attr.is_empty();
     if !is_generic && ty.dtype != DType::Unknown && ty.dtype != outputs::declared_type(&arg).dtype {
         arg.r#type = ty.dtype.number();
+        arg.handle_data.retain(|_| ty.dtype.is_handle());
     }
     arg
 }

@@ -1,0 +1,116 @@
+//! The constant that each variable becomes.
+
+use regraft_pass::prelude::*;
+
+use super::{Job, observed, refusals};
+use crate::handles::{Access, Site, StateId, Usage};
+
+/// Refuses a variable that has no one value whenever it is observed.
+pub(super) fn find(job: &Job<'_>, notice: &dyn Fn(String)) -> Result<FxHashMap<StateId, Tensor>> {
+    let Job { module, handles, running, .. } = job;
+    let writes = |state| handles.accesses(state, running).filter(|access| access.usage == Usage::Write);
+    let observed =
+        job.frozen.iter().any(|&state| writes(state).next().is_some()).then(|| observed::states(job));
+    let in_call = handles.reach(module.main.needed_by_call());
+    let in_setup = handles.reach(module.main.needed_by(module.main.interface().initializers.iter().copied()));
+
+    let value = |state: StateId| {
+        let name = &handles[state].name;
+        let is_observed = observed.as_ref().is_none_or(|observed| observed.contains(&state));
+        let by_call = writes(state).find(|write| in_call.contains(write.site));
+        match (by_call, writes(state).next()) {
+            (Some(write), _) if is_observed => Err(refusals::written_by_call(job, state, write.site)),
+            (None, Some(write)) if is_observed => {
+                // An initializer that reads the variable might see the restored value instead.
+                let is_read = |access: Access| matches!(access.usage, Usage::Read | Usage::Dereference);
+                let is_unambiguous = writes(state).count() == 1
+                    && (module.saved.is_none() || !handles.accesses(state, &in_setup).any(is_read));
+                let value = assigned_constant(job, write.site).filter(|_| is_unambiguous);
+                value.ok_or_else(|| refusals::written_by_initializer(job, state, write.site))
+            }
+            _ if is_observed => match (saved(job, state)?, &module.saved) {
+                (Some(value), _) => Ok(value),
+                (None, Some(_)) => Err(refusals::no_value(job, state)),
+                (None, None) => {
+                    let value = initial(job, state).ok_or_else(|| refusals::no_value(job, state))?;
+                    notice(format!("there is no checkpoint, so `{name}` is frozen at its initial value"));
+                    Ok(value)
+                }
+            },
+            _ => {
+                if by_call.is_some() {
+                    notice(format!("dropped the updates of `{name}`, which no output depends on"));
+                }
+                let value = saved(job, state).ok().flatten().or_else(|| initial(job, state));
+                value.or_else(|| stand_in(job, state)).ok_or_else(|| refusals::no_value(job, state))
+            }
+        }
+    };
+    // Of two reasons to refuse, state is the one that no checkpoint would cure.
+    let mut states = job.frozen.clone();
+    states.sort_by_key(|&state| writes(state).next().is_none());
+    states.into_iter().map(|state| Ok((state, value(state)?))).collect()
+}
+
+/// The target and the value of a node that overwrites a whole variable.
+pub(crate) fn assignment(node: &Node) -> Option<(Value, Value)> {
+    match (node.op.as_str(), &node.operands[..]) {
+        ("Assign" | "AssignVariableOp", &[target, value]) => Some((target, value)),
+        _ => None,
+    }
+}
+
+fn saved(job: &Job<'_>, state: StateId) -> Result<Option<Tensor>> {
+    let Some(saved) = &job.module.saved else { return Ok(None) };
+    job.handles.definitions(state).find_map(|id| saved.value(&job.module.main[id]).transpose()).transpose()
+}
+
+/// What the variable's initializer, under the name that TensorFlow gives it, assigns.
+fn initial(job: &Job<'_>, state: StateId) -> Option<Tensor> {
+    let graph = &job.module.main;
+    let named = |id: NodeId| graph.find(&format!("{}/Assign", graph[id].name));
+    let initializer = job.handles.definitions(state).find_map(named)?;
+    let site = Site { instance: job.handles.main(), node: initializer };
+    job.handles[state].accesses.contains(&Access { site, usage: Usage::Write }).then_some(())?;
+    assigned_constant(job, site)
+}
+
+/// The value of an assignment in the main graph that is under no condition.
+fn assigned_constant(job: &Job<'_>, site: Site) -> Option<Tensor> {
+    let graph = &job.module.main;
+    let node = graph
+        .get(site.node)
+        .filter(|node| site.instance == job.handles.main() && node.controls.is_empty())?;
+    let (target, value) = assignment(node)?;
+    is_variable(&graph[target.node]).then_some(())?;
+    let literal = |value: Value| graph.constant(origin(graph, value)?);
+    let value = origin(graph, value)?;
+    match (graph[value.node].op.as_str(), &graph[value.node].operands[..]) {
+        ("Fill", &[dims, element]) => {
+            let dims = literal(dims)?.to_i64s().ok()?.into_iter().map(|size| size.try_into().ok());
+            literal(element)?.splat(&dims.collect::<Option<Vec<_>>>()?).ok()
+        }
+        _ => graph.constant(value).cloned(),
+    }
+}
+
+/// What lies behind identities, unless something on the way is fed or waits for another node.
+fn origin(graph: &Graph, mut value: Value) -> Option<Value> {
+    loop {
+        let node =
+            Some(&graph[value.node]).filter(|node| node.controls.is_empty() && !graph.is_fed(value))?;
+        match node.operands[..] {
+            [operand] if node.op == "Identity" => value = operand,
+            _ => return Some(value),
+        }
+    }
+}
+
+/// A value of the right type, for a variable whose value does not matter.
+fn stand_in(job: &Job<'_>, state: StateId) -> Option<Tensor> {
+    let attrs = &job.module.main[job.handles.definitions(state).next()?].attrs;
+    let shape = attrs.get("shape").and_then(Attr::to::<Shape>).unwrap_or_default();
+    let sizes =
+        shape.dims().unwrap_or_default().iter().map(|dim| dim.as_ref().and_then(Size::to_usize).unwrap_or(0));
+    Tensor::zeros(attrs.get("dtype")?.to()?, &sizes.collect::<Vec<_>>()).ok()
+}

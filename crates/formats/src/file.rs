@@ -81,14 +81,24 @@ impl Staged {
         path: &Path,
         contents: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<Staged> {
+        let (mut out, staged) = Staged::open(path)?;
+        contents(&mut out).map_err(|error| cannot_write(path, error))?;
+        out.flush().map_err(|error| cannot_write(path, error))?;
+        Ok(staged)
+    }
+
+    /// For a file that is written bit by bit. The caller flushes it before committing.
+    pub(crate) fn open(path: &Path) -> Result<(BufWriter<File>, Staged)> {
         let (file, staged) = Staged::create(path).map_err(|error| match folder(path) {
             folder if folder.is_dir() => cannot_write(path, error),
             folder => cannot_write(path, format!("there is no folder `{}`", folder.display())),
         })?;
-        let mut out = BufWriter::with_capacity(1 << 16, file);
-        contents(&mut out).map_err(|error| cannot_write(path, error))?;
-        out.flush().map_err(|error| cannot_write(path, error))?;
-        Ok(staged)
+        Ok((BufWriter::with_capacity(1 << 16, file), staged))
+    }
+
+    /// Gives the file a second name, at once.
+    pub(crate) fn link(&self, name: &Path) -> io::Result<()> {
+        fs::hard_link(self.temporary.as_ref().ok_or(io::ErrorKind::Unsupported)?, name)
     }
 
     fn create(path: &Path) -> io::Result<(File, Staged)> {
@@ -115,6 +125,6 @@ impl Staged {
     }
 }
 
-fn cannot_write(path: &Path, cause: impl Display) -> Diagnostic {
+pub(crate) fn cannot_write(path: &Path, cause: impl Display) -> Diagnostic {
     Diagnostic::new(code::CANNOT_WRITE, format!("cannot write the file: {cause}")).in_file(path)
 }

@@ -95,6 +95,13 @@ fn prefixes_in(folder: &Path) -> Vec<String> {
     file::names_in(folder).iter().filter_map(|name| name.strip_suffix(".index")).map(String::from).collect()
 }
 
+/// The data files that have this prefix.
+pub(super) fn shards_of(prefix: &Path) -> Vec<PathBuf> {
+    let (own, names) = (file::name(prefix), file::names_in(file::folder(prefix)));
+    let shards = names.iter().filter(|name| without_shard(name) == Some(&own));
+    shards.map(|name| file::with_suffix(prefix, &name[own.len()..])).collect()
+}
+
 /// `model` for `model.data-00000-of-00002`.
 fn without_shard(name: &str) -> Option<&str> {
     let (stem, numbers) = name.rsplit_once(".data-")?;

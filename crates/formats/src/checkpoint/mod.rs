@@ -3,6 +3,7 @@
 mod locate;
 mod slices;
 mod table;
+mod write;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -17,7 +18,11 @@ use regraft_tensor::{DType, Tensor};
 
 pub(crate) use self::locate::{beside, is_part, prefix_of_model};
 pub(crate) use self::slices::Region;
+pub use self::write::CheckpointWriter;
 use crate::{code, file, graph};
+
+/// How much of a tensor is in memory at a time, when it only passes through.
+const CHUNK_BYTES: usize = 1 << 20;
 
 /// A V2 checkpoint. Its tensors are read on demand, from memory maps, and their checksums are compared.
 pub struct Checkpoint {
@@ -109,7 +114,7 @@ impl Checkpoint {
     }
 
     fn shard_suffix(&self, shard: i32) -> String {
-        format!(".data-{shard:05}-of-{:05}", self.shard_count)
+        shard_suffix(shard, self.shard_count)
     }
 
     fn type_of(&self, key: &str, entry: &BundleEntryProto) -> Result<(DType, Vec<usize>)> {
@@ -167,19 +172,28 @@ fn damaged_value(key: &str, why: &dyn Display) -> Diagnostic {
         .help("copy all of the checkpoint's files again")
 }
 
-/// Splits the lengths, their checksum and the contents. Checksums take a length as a `u32` where it fits.
+/// Splits the lengths, their checksum and the contents.
 fn strings(mut bytes: Bytes, count: usize) -> Option<(Vec<Bytes>, u32)> {
     let lengths = graph::split_lengths(&mut bytes, count)?;
-    let of_lengths = lengths.iter().fold(0, |checksum, &length| match u32::try_from(length) {
-        Ok(length) => crc32c::crc32c_append(checksum, &length.to_le_bytes()),
-        Err(_) => crc32c::crc32c_append(checksum, &(length as u64).to_le_bytes()),
-    });
+    let of_lengths = lengths.iter().fold(0, |checksum, &length| append_length(checksum, length as u64));
     let of_all = crc32c::crc32c_append(of_lengths, &bytes);
     if bytes.try_get_u32_le().ok()? != masked(of_lengths) {
         return None;
     }
     let strings = lengths.into_iter().map(|length| (length <= bytes.len()).then(|| bytes.split_to(length)));
     Some((strings.collect::<Option<_>>().filter(|_| bytes.is_empty())?, of_all))
+}
+
+/// Checksums take a string's length as a `u32` where it fits.
+fn append_length(checksum: u32, length: u64) -> u32 {
+    match u32::try_from(length) {
+        Ok(length) => crc32c::crc32c_append(checksum, &length.to_le_bytes()),
+        Err(_) => crc32c::crc32c_append(checksum, &length.to_le_bytes()),
+    }
+}
+
+fn shard_suffix(shard: i32, count: i32) -> String {
+    format!(".data-{shard:05}-of-{count:05}")
 }
 
 /// A CRC-32C as TensorFlow stores it.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use regraft_proto::TensorSliceProto;
-use regraft_proto::tensor_slice_proto::extent::End;
+use regraft_proto::tensor_slice_proto::{Extent, extent::End};
 use regraft_tensor::{DType, Tensor, element_count};
 
 /// A box within a tensor.
@@ -44,6 +44,14 @@ impl Region {
 
     pub(super) fn of_slice(slice: &TensorSliceProto, full_dims: &[usize]) -> Option<Region> {
         Region::new(full_dims, &extents(slice).collect::<Vec<_>>())
+    }
+
+    pub(super) fn to_slice(&self) -> TensorSliceProto {
+        let extent = |range: &Range<usize>| Extent {
+            start: range.start as i64,
+            end: Some(End::Length(range.len() as i64)),
+        };
+        TensorSliceProto { extent: self.ranges.iter().map(extent).collect() }
     }
 
     pub(super) fn full_dims(&self) -> &[usize] {

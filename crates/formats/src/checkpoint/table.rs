@@ -1,7 +1,9 @@
 //! The sorted table of a checkpoint's index: blocks of prefix-compressed rows, found through an index block.
 
+use std::io::{self, Write};
+
 use bytes::{Buf, Bytes};
-use prost::encoding::decode_varint;
+use prost::encoding::{decode_varint, encode_varint};
 
 use super::masked;
 
@@ -18,6 +20,10 @@ const MAX_SNAPPY_RATIO: usize = 22;
 
 /// Writers restart prefix compression every 16 rows, so keys outgrow their block by no more than this.
 const MAX_KEY_RATIO: usize = 64;
+
+/// As TensorFlow writes its tables.
+const RESTART_ROWS: usize = 16;
+const BLOCK_BYTES: usize = 256 << 10;
 
 const MALFORMED: &str = "a block is malformed";
 
@@ -84,10 +90,65 @@ fn rows(mut block: Bytes) -> Option<Vec<Row>> {
     Some(rows)
 }
 
+/// Writes rows whose keys are in order.
+pub(super) fn write<'a>(
+    out: &mut dyn Write,
+    rows: impl Iterator<Item = (&'a [u8], Vec<u8>)>,
+) -> io::Result<()> {
+    let (mut block, mut index, mut offset) = (Block::default(), Block::default(), 0);
+    let mut rows = rows.peekable();
+    while let Some((key, value)) = rows.next() {
+        block.push(key, &value);
+        if block.bytes.len() >= BLOCK_BYTES || rows.peek().is_none() {
+            index.push(key, &std::mem::take(&mut block).write(out, &mut offset)?);
+        }
+    }
+    let mut footer = [Block::default().write(out, &mut offset)?, index.write(out, &mut offset)?].concat();
+    footer.resize(FOOTER_BYTES - MAGIC.len(), 0);
+    out.write_all(&[&footer[..], &MAGIC].concat())
+}
+
+#[derive(Default)]
+struct Block<'a> {
+    bytes: Vec<u8>,
+    /// All but the first, which is at 0.
+    restarts: Vec<u32>,
+    row_count: usize,
+    last_key: &'a [u8],
+}
+
+impl<'a> Block<'a> {
+    fn push(&mut self, key: &'a [u8], value: &[u8]) {
+        if self.row_count > 0 && self.row_count.is_multiple_of(RESTART_ROWS) {
+            self.restarts.push(self.bytes.len() as u32);
+            self.last_key = &[];
+        }
+        let shared = key.iter().zip(self.last_key).take_while(|(a, b)| a == b).count();
+        for size in [shared, key.len() - shared, value.len()] {
+            encode_varint(size as u64, &mut self.bytes);
+        }
+        self.bytes.extend(key[shared..].iter().chain(value));
+        self.row_count += 1;
+        self.last_key = key;
+    }
+
+    /// Gives the block's encoded place.
+    fn write(mut self, out: &mut dyn Write, offset: &mut u64) -> io::Result<Vec<u8>> {
+        let count = self.restarts.len() as u32 + 1;
+        self.bytes.extend([0].into_iter().chain(self.restarts).chain([count]).flat_map(u32::to_le_bytes));
+        let mut place = Vec::new();
+        encode_varint(*offset, &mut place);
+        encode_varint(self.bytes.len() as u64, &mut place);
+        // Not compressed.
+        self.bytes.push(0);
+        self.bytes.extend(masked(crc32c::crc32c(&self.bytes)).to_le_bytes());
+        *offset += self.bytes.len() as u64;
+        out.write_all(&self.bytes).map(|()| place)
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use prost::encoding::encode_varint;
-
     use super::*;
 
     /// Appends a compressed block of `(shared, key's tail, value)` rows, and returns its encoded place.

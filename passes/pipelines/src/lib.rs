@@ -1,6 +1,7 @@
 //! The built-in pipelines. Linking this crate registers them, and the passes that they name.
 
 use regraft_cleanup as _;
+use regraft_flow as _;
 use regraft_fold as _;
 use regraft_pass::PipelineInfo;
 use regraft_pass::prelude::inventory;

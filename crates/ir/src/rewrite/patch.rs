@@ -25,6 +25,7 @@ pub struct Edit {
     /// What stands for the root's results, if the root goes.
     pub(super) replacement: Option<Vec<Value>>,
     pub(super) accuracy: Accuracy,
+    pub(super) is_ordered_by_hand: bool,
     /// Building never fails on the spot, so that rewrites read straight; the first mistake waits here.
     pub(super) error: Option<Diagnostic>,
 }
@@ -39,6 +40,7 @@ impl Edit {
             updated: Vec::new(),
             replacement: None,
             accuracy: Accuracy::Exact,
+            is_ordered_by_hand: false,
             error: None,
         }
     }
@@ -177,6 +179,12 @@ impl<'a> Patch<'a> {
     pub fn can_bypass(&self, value: Value) -> bool {
         self.graph[self.edit.root].controls.is_empty()
             && super::anchors::can_bypass(self.graph, self.edit.root, value)
+    }
+
+    /// Declares that the staged nodes have all the control edges that they need, so that the rewriter adds none.
+    /// This is for edits that build branches and loops. Their replacement values must come from added nodes.
+    pub fn order_by_hand(&mut self) {
+        self.edit.is_ordered_by_hand = true;
     }
 
     /// Declares that the edit is not exact.

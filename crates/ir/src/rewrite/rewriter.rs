@@ -68,7 +68,7 @@ impl<'a> Rewriter<'a> {
         }
         let mut released: Vec<_> =
             edit.updated.iter().flat_map(|(id, _)| self.graph[*id].predecessors()).collect();
-        let orderings = self.orderings(&mut edit);
+        let orderings = if edit.is_ordered_by_hand { Vec::new() } else { self.orderings(&mut edit) };
 
         for node in edit.added {
             self.push(node, root);

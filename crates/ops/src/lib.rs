@@ -16,6 +16,7 @@ mod semantics;
 pub mod signature;
 mod spec;
 pub mod views;
+mod vocabulary;
 
 pub use custom::custom_ops;
 pub use effects::{Effects, effects};
@@ -29,3 +30,4 @@ pub use run::{Delegate, Interpreter, seed_random_ops};
 pub use semantics::TensorFlow;
 pub use signature::{Signature, attr, signature};
 pub use spec::{OpSpec, ShapeRule, has_lowering, lowered_ops};
+pub use vocabulary::read_vocabulary;

@@ -69,6 +69,7 @@ impl Fixture {
         let directives = Directives::parse(source)?;
         let (pipeline, is_whole) = pipeline(&directives, path, registry)?;
         let mut module = module(&directives, source, path, &pipeline)?;
+        module.assets.model_folder.get_or_insert_with(|| path.with_file_name("."));
         let saved = Checkpoint(directives.all("saved").map(tensor).collect::<Verdict<_>>()?);
         if !saved.0.is_empty() {
             module.saved = Some(Arc::new(saved));

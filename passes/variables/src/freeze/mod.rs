@@ -3,6 +3,7 @@ mod plan;
 mod refusals;
 mod steps;
 mod values;
+mod vocabularies;
 
 use regraft_pass::prelude::*;
 
@@ -14,6 +15,7 @@ use crate::handles::{Handles, Reach, Site, State, StateId, Usage};
 /// It takes reference and resource variables, wherever they are read: in called functions, in `If`, `Case` and
 /// `While`, and in `Switch` branches and `Enter` loops. Without a checkpoint, a constant initializer gives the
 /// value. What else uses them goes: the optimizer, the initializers and, once no variable is left, the saver.
+/// Tables keep their initializers, and the vocabulary files that those read are put into the graph.
 ///
 /// It refuses, naming the variable, if a value that is needed is missing, if a write to the variable can reach
 /// an output, or if its handle is passed to an unknown op. Writes that nothing reads are dropped and reported.
@@ -40,12 +42,12 @@ struct Job<'a> {
 
 impl Pass for Freeze {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        vocabularies::embed(cx)?;
         let (module, handles) = (cx.module(), &*cx.analysis::<Handles>()?);
         let (graph, chosen) = (&module.main, self.choose(module, handles)?);
         let initializers = useful_initializers(graph, handles, &chosen);
         let mut interface = ir::Interface { initializers, kept: Vec::new(), ..graph.interface().clone() };
-        let in_use = graph.needed_by(interface.nodes());
-        let running = handles.reach(in_use.clone());
+        let running = handles.reach(graph.needed_by(interface.nodes()));
         let used = handles.variables().map(|(id, _)| id);
         let used = used.filter(|&id| handles.accesses(id, &running).next().is_some());
         let (frozen, left): (Vec<_>, Vec<_>) = used.partition(|id| chosen.contains(id));
@@ -58,7 +60,7 @@ impl Pass for Freeze {
                 |&id: &NodeId| refusals::check_accesses(&job, &handles.reach(graph.needed_by([id]))).is_ok();
             interface.kept = graph.interface().kept.iter().copied().filter(can_stay).collect();
         } else {
-            refusals::check_other_saved_state(graph, &in_use)?;
+            refusals::check_other_saved_state(&job)?;
         }
         if chosen.is_empty() || keeps_saver && job.frozen.is_empty() {
             return Ok(());

@@ -1,12 +1,21 @@
-//! Which variables' values can reach an output, an effect or a decision.
+//! Which values can reach an output, an effect or a decision.
 
 use regraft_pass::prelude::*;
 
 use super::Job;
 use crate::handles::{Call, CallKind, InstanceId, Site, StateId, Usage};
 
-/// A write to a frozen variable does not count as an effect: it matters only if that variable is observed.
+/// The variables and tables whose handles are among the observed [`values`].
 pub(super) fn states(job: &Job<'_>) -> FxHashSet<StateId> {
+    values(job)
+        .into_iter()
+        .flat_map(|(instance, value)| job.handles.named_by(instance, value))
+        .copied()
+        .collect()
+}
+
+/// A write to a frozen variable does not count as an effect: it matters only if that variable is observed.
+pub(super) fn values(job: &Job<'_>) -> FxHashSet<(InstanceId, Value)> {
     let Job { module, handles, running, .. } = job;
     let accesses = job.frozen.iter().flat_map(|&state| handles.accesses(state, running));
     let changes = accesses.filter(|access| matches!(access.usage, Usage::Write | Usage::Hint));
@@ -21,11 +30,10 @@ pub(super) fn states(job: &Job<'_>) -> FxHashSet<StateId> {
             .filter(|site| running.contains(*site) && !dropped.contains(site))
             .for_each(|site| demand.run(site));
     }
-    let (mut observed, mut seen) = (FxHashSet::default(), FxHashSet::default());
+    let mut observed = FxHashSet::default();
     while let Some((instance, value)) = demand.pending.pop() {
         let is_fed = instance == handles.main() && module.main.is_fed(value);
-        if !is_fed && seen.insert((instance, value)) {
-            observed.extend(handles.named_by(instance, value));
+        if !is_fed && observed.insert((instance, value)) {
             demand.compute(instance, value);
         }
     }

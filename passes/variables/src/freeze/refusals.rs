@@ -1,10 +1,9 @@
 //! What would make a frozen graph behave unlike the original.
 
-use ir::text::{Mark, show_node};
 use regraft_pass::prelude::*;
 
 use super::Job;
-use crate::handles::{Access, Reach, Site, StateId, Usage};
+use crate::handles::{Access, Reach, Site, StateId, StateKind, Usage};
 
 impl Job<'_> {
     pub(super) fn refuse(&self, code: u16, state: StateId, site: Site, why: &str, label: &str) -> Diagnostic {
@@ -91,23 +90,37 @@ pub(super) fn no_value(job: &Job<'_>, state: StateId) -> Diagnostic {
 }
 
 /// A saver also restores mutable tables and the like, which would be left empty without it.
-/// `running` tells, by [`NodeId::index`], the nodes that will stay.
-pub(super) fn check_other_saved_state(graph: &Graph, running: &[bool]) -> Result<()> {
-    let saver = graph.needed_by(graph.interface().kept.iter().copied());
-    let is_restored = |id: NodeId| {
-        let mut users = graph.uses(id).iter().filter(|edge| graph.used_value(edge).is_some());
-        users.any(|edge| saver[edge.user.index()] && !running[edge.user.index()])
+pub(super) fn check_other_saved_state(job: &Job<'_>) -> Result<()> {
+    let Job { module, handles, running, .. } = job;
+    let graph = &module.main;
+    let saver = handles.reach(graph.needed_by(graph.interface().kept.iter().copied()));
+    let only_saves = |site: Site| saver.contains(site) && !running.contains(site);
+    let is_restored = |state| {
+        let changes = |access: &Access| matches!(access.usage, Usage::Write | Usage::Escape);
+        handles.accesses(state, &saver).filter(changes).any(|access| only_saves(access.site))
     };
-    let is_state = |node: &Node| ops::attr(node, "shared_name").is_some() && !is_variable(node);
-    let may_be_state =
-        |node: &Node| is_state(node) || node.results.iter().any(|ty| ty.dtype == DType::Unknown);
-    match graph.nodes().find(|&(id, node)| running[id.index()] && is_restored(id) && may_be_state(node)) {
-        None => Ok(()),
-        Some((id, node)) => {
-            let message =
-                format!("cannot freeze `{}`: the saver restores it, but it is not a variable", node.name);
-            Err(show_node(Diagnostic::new(503, message), graph, id, Mark::Op, "")
-                .help("to keep its state, use a pipeline without `freeze`, such as the default one"))
-        }
-    }
+    let restored =
+        handles.states().filter(|(id, state)| state.kind != StateKind::Variable && is_restored(*id));
+    let mut definitions = restored.flat_map(|(id, _)| handles.accesses(id, running));
+    let known = definitions.find(|access| access.usage == Usage::Define).map(|access| access.site);
+
+    // The result of a custom op may be a handle too.
+    let site = |node| Site { instance: handles.main(), node };
+    let is_unknown = |id: NodeId| {
+        let mut taken = graph.uses(id).iter().filter(|edge| only_saves(site(edge.user)));
+        taken.any(|edge| graph.used_value(edge).is_some_and(|value| graph.ty(value).dtype == DType::Unknown))
+    };
+    let mut nodes = graph.nodes().map(|(id, _)| site(id));
+    let Some(site) = known.or_else(|| nodes.find(|&site| running.contains(site) && is_unknown(site.node)))
+    else {
+        return Ok(());
+    };
+    let name = &handles.graph(module, site.instance)[site.node].name;
+    let error = Diagnostic::new(
+        503,
+        format!("cannot freeze `{name}`: the saver restores it, but it is not a variable"),
+    );
+    Err(handles
+        .show(error, module, site, "")
+        .help("to keep its state, use a pipeline without `freeze`, such as the default one"))
 }

@@ -53,7 +53,7 @@ pub(super) fn find(job: &Job<'_>, notice: &dyn Fn(String)) -> Result<FxHashMap<S
 }
 
 /// The target and the value of a node that overwrites a whole variable.
-pub(crate) fn assignment(node: &Node) -> Option<(Value, Value)> {
+pub(super) fn assignment(node: &Node) -> Option<(Value, Value)> {
     match (node.op.as_str(), &node.operands[..]) {
         ("Assign" | "AssignVariableOp", &[target, value]) => Some((target, value)),
         _ => None,

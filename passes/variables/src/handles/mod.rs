@@ -89,8 +89,13 @@ impl Handles {
 
     /// The variables: those of the main graph in the order of their nodes, then those of functions.
     pub(crate) fn variables(&self) -> impl Iterator<Item = (StateId, &State)> {
+        self.states().filter(|(_, state)| state.kind == StateKind::Variable)
+    }
+
+    /// The variables, the tables and the rest.
+    pub(crate) fn states(&self) -> impl Iterator<Item = (StateId, &State)> {
         let states = self.states.iter().enumerate().map(|(index, state)| (StateId(index), state));
-        states.filter(|(_, state)| state.kind == StateKind::Variable && !state.accesses.is_empty())
+        states.filter(|(_, state)| !state.accesses.is_empty())
     }
 
     /// What a value may name, sorted. Empty unless it is a handle, and longer than one only where a

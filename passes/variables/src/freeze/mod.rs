@@ -1,3 +1,4 @@
+mod initial;
 mod observed;
 mod plan;
 mod refusals;

@@ -2,6 +2,7 @@
 
 use regraft_pass::prelude::*;
 
+use super::initial::{self, Initial};
 use super::{Job, observed, refusals};
 use crate::handles::{Access, Site, StateId, Usage};
 
@@ -25,14 +26,20 @@ pub(super) fn find(job: &Job<'_>, notice: &dyn Fn(String)) -> Result<FxHashMap<S
                 let is_read = |access: Access| matches!(access.usage, Usage::Read | Usage::Dereference);
                 let is_unambiguous = writes(state).count() == 1
                     && (module.saved.is_none() || !handles.accesses(state, &in_setup).any(is_read));
-                let value = assigned_constant(job, write.site).filter(|_| is_unambiguous);
-                value.ok_or_else(|| refusals::written_by_initializer(job, state, write.site))
+                let Initial { value, is_drawn } = (assigned(job, write.site).filter(|_| is_unambiguous))
+                    .ok_or_else(|| refusals::written_by_initializer(job, state, write.site))?;
+                if is_drawn {
+                    notice(format!(
+                        "the model's init op fills `{name}` at random, so it is frozen at one such draw"
+                    ));
+                }
+                Ok(value)
             }
             _ if is_observed => match (saved(job, state)?, &module.saved) {
                 (Some(value), _) => Ok(value),
                 (None, Some(_)) => Err(refusals::no_value(job, state)),
                 (None, None) => {
-                    let value = initial(job, state).ok_or_else(|| refusals::no_value(job, state))?;
+                    let value = initial_value(job, state).ok_or_else(|| refusals::no_value(job, state))?;
                     notice(format!("there is no checkpoint, so `{name}` is frozen at its initial value"));
                     Ok(value)
                 }
@@ -41,7 +48,7 @@ pub(super) fn find(job: &Job<'_>, notice: &dyn Fn(String)) -> Result<FxHashMap<S
                 if by_call.is_some() {
                     notice(format!("dropped the updates of `{name}`, which no output depends on"));
                 }
-                let value = saved(job, state).ok().flatten().or_else(|| initial(job, state));
+                let value = saved(job, state).ok().flatten().or_else(|| initial_value(job, state));
                 value.or_else(|| stand_in(job, state)).ok_or_else(|| refusals::no_value(job, state))
             }
         }
@@ -65,45 +72,25 @@ fn saved(job: &Job<'_>, state: StateId) -> Result<Option<Tensor>> {
     job.handles.definitions(state).find_map(|id| saved.value(&job.module.main[id]).transpose()).transpose()
 }
 
-/// What the variable's initializer, under the name that TensorFlow gives it, assigns.
-fn initial(job: &Job<'_>, state: StateId) -> Option<Tensor> {
+/// What the variable's initializer, under the name that TensorFlow gives it, always assigns.
+fn initial_value(job: &Job<'_>, state: StateId) -> Option<Tensor> {
     let graph = &job.module.main;
     let named = |id: NodeId| graph.find(&format!("{}/Assign", graph[id].name));
     let initializer = job.handles.definitions(state).find_map(named)?;
     let site = Site { instance: job.handles.main(), node: initializer };
     job.handles[state].accesses.contains(&Access { site, usage: Usage::Write }).then_some(())?;
-    assigned_constant(job, site)
+    assigned(job, site).filter(|initial| !initial.is_drawn).map(|initial| initial.value)
 }
 
 /// The value of an assignment in the main graph that is under no condition.
-fn assigned_constant(job: &Job<'_>, site: Site) -> Option<Tensor> {
+fn assigned(job: &Job<'_>, site: Site) -> Option<Initial> {
     let graph = &job.module.main;
     let node = graph
         .get(site.node)
         .filter(|node| site.instance == job.handles.main() && node.controls.is_empty())?;
     let (target, value) = assignment(node)?;
     is_variable(&graph[target.node]).then_some(())?;
-    let literal = |value: Value| graph.constant(origin(graph, value)?);
-    let value = origin(graph, value)?;
-    match (graph[value.node].op.as_str(), &graph[value.node].operands[..]) {
-        ("Fill", &[dims, element]) => {
-            let dims = literal(dims)?.to_i64s().ok()?.into_iter().map(|size| size.try_into().ok());
-            literal(element)?.splat(&dims.collect::<Option<Vec<_>>>()?).ok()
-        }
-        _ => graph.constant(value).cloned(),
-    }
-}
-
-/// What lies behind identities, unless something on the way is fed or waits for another node.
-fn origin(graph: &Graph, mut value: Value) -> Option<Value> {
-    loop {
-        let node =
-            Some(&graph[value.node]).filter(|node| node.controls.is_empty() && !graph.is_fed(value))?;
-        match node.operands[..] {
-            [operand] if node.op == "Identity" => value = operand,
-            _ => return Some(value),
-        }
-    }
+    initial::compute(graph, value)
 }
 
 /// A value of the right type, for a variable whose value does not matter.

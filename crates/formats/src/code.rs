@@ -8,9 +8,6 @@ pub(crate) const SYNTAX: u16 = 105;
 pub(crate) const UNKNOWN_FORM: u16 = 106;
 pub(crate) const TOO_LARGE: u16 = 107;
 
-pub(crate) const NO_META_GRAPH: u16 = 131;
-pub(crate) const NO_SIGNATURE: u16 = 132;
-
 pub(crate) const BAD_NODE: u16 = 110;
 pub(crate) const BAD_INPUT: u16 = 111;
 pub(crate) const BAD_TENSOR: u16 = 112;
@@ -23,3 +20,9 @@ pub(crate) const DAMAGED_CHECKPOINT: u16 = 122;
 pub(crate) const MISSING_KEY: u16 = 123;
 pub(crate) const MISMATCHED_VALUE: u16 = 124;
 pub(crate) const CHECKPOINT_IN_THE_WAY: u16 = 125;
+
+pub(crate) const BAD_ASSET: u16 = 130;
+pub(crate) const NO_META_GRAPH: u16 = 131;
+pub(crate) const NO_SIGNATURE: u16 = 132;
+pub(crate) const FOLDER_IN_THE_WAY: u16 = 133;
+pub(crate) const NO_VALUE: u16 = 134;

@@ -10,7 +10,7 @@ use regraft_proto::{GraphDef, MetaGraphDef, Name, SavedModel, SyntaxError, json,
 
 use crate::file::{self, Staged};
 use crate::meta::Selection;
-use crate::{ReadOptions, code, graph, meta, saved_model};
+use crate::{ReadOptions, code, graph, meta, saved_model, variables};
 
 /// The form of a model's file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,15 +50,27 @@ impl Form {
     /// The form that [`write`](crate::write()) would give this path. Ask before long work, to refuse early.
     pub fn for_output(path: impl AsRef<Path>) -> Result<Form> {
         let path = path.as_ref();
+        if let Some((folder, encoding)) = saved_model_at(path) {
+            return saved_model::folder::require_replaceable(folder)
+                .map(|()| Form(Kind::SavedModel(encoding)));
+        }
         ending(path).map(|(_, kind)| Form(kind)).ok_or_else(|| {
-            let message = match path.extension() {
-                Some(extension) => format!("`.{}` names no form of model", extension.display()),
-                None => "a name without an extension asks for a SavedModel, which regraft cannot write".into(),
-            };
+            let message = format!("`.{}` names no form of model", path.extension().unwrap_or_default().display());
             Diagnostic::new(code::UNKNOWN_FORM, message).in_file(path).help(
-                "end the name in .pb, .pbtxt or .json for a GraphDef, .meta for a MetaGraph, or .rg to read it",
+                "end the name in .pb, .pbtxt or .json for a GraphDef, .meta for a MetaGraph, / for a SavedModel, \
+                 or .rg to read it",
             )
         })
+    }
+
+    /// Whether it is a SavedModel's folder.
+    pub fn is_saved_model(self) -> bool {
+        matches!(self.0, Kind::SavedModel(_))
+    }
+
+    /// Whether it is a lone GraphDef, which has no place for signatures.
+    pub fn is_graph(self) -> bool {
+        matches!(self.0, Kind::Graph(_))
     }
 
     pub(crate) fn decode(self, file: &Bytes, path: &Path, options: &ReadOptions) -> Result<Module> {
@@ -89,16 +101,35 @@ impl Form {
         }
     }
 
-    pub(crate) fn encode(self, module: &Module, path: &Path) -> Result<Staged> {
-        match self.0 {
-            Kind::Graph(encoding) => encoding.stage::<GraphDef>(&graph::export_alone(module)?, path),
-            Kind::MetaGraph(encoding) | Kind::SavedModel(encoding) => {
-                encoding.stage::<MetaGraphDef>(&meta::export(module)?, path)
+    pub(crate) fn write(self, module: &Module, path: &Path) -> Result<()> {
+        let model = match self.0 {
+            Kind::SavedModel(encoding) => {
+                let folder = saved_model_at(path).map_or(path, |(folder, _)| folder);
+                return saved_model::export::write(module, folder, encoding);
+            }
+            Kind::Graph(encoding) => encoding
+                .stage::<GraphDef>(&graph::export_alone(&*saved_model::export::as_graph(module)?)?, path),
+            Kind::MetaGraph(encoding) => {
+                encoding.stage::<MetaGraphDef>(&saved_model::export::meta_graph(module)?, path)
             }
             Kind::Rg => Staged::new(path, |out| {
                 out.write_all(regraft_ir::text::print(module, &TensorFlow).as_bytes())
             }),
-        }
+        }?;
+        let mut files = variables::companions(module, path, self)?;
+        files.push(model);
+        files.into_iter().try_for_each(Staged::commit)
+    }
+}
+
+/// The folder that a path asks for: by having no extension, by being one, or by naming the model's file in it.
+fn saved_model_at(path: &Path) -> Option<(&Path, Encoding)> {
+    let ends_in_separator = path.to_string_lossy().ends_with(std::path::is_separator);
+    match saved_model::FILES.iter().position(|name| *name == file::name(path)) {
+        Some(position) => Some((file::folder(path), [Encoding::Binary, Encoding::Text][position])),
+        None if ending(path).is_some() && !ends_in_separator => None,
+        None => (path.extension().is_none() || ends_in_separator || path.is_dir())
+            .then_some((path, Encoding::Binary)),
     }
 }
 
@@ -118,12 +149,12 @@ impl Encoding {
         binary.map(Bytes::from).map_err(|error| located(file, error))
     }
 
-    fn stage<M: Name>(self, message: &Rope, path: &Path) -> Result<Staged> {
+    pub(crate) fn stage<M: Name>(self, message: &Rope, path: &Path) -> Result<Staged> {
         if message.size() > MAX_MESSAGE_BYTES {
             let size = message.size() as f64 / f64::from(1 << 30);
             let message = format!("the model takes {size:.2} GiB, and TensorFlow reads no graph over 2 GiB");
             return Err(Diagnostic::new(code::TOO_LARGE, message).help(
-                "keep the weights in their checkpoint: write a .meta, and do not freeze the variables",
+                "keep the weights in their checkpoint: write a SavedModel or a .meta, and do not freeze the variables",
             ));
         }
         Staged::new(path, |out| match self {

@@ -47,15 +47,9 @@ pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Module> {
 
 /// Writes a model in the [`Form`] that the path's extension names, whole or not at all.
 ///
-/// A MetaGraph that has variables gets a copy of their checkpoint beside it.
+/// A name without one is a SavedModel's folder. A MetaGraph that has variables gets a copy of their checkpoint beside it.
 pub fn write(module: &Module, path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
     let _span = tracing::debug_span!("write", path = %path.display()).entered();
-    let form = Form::for_output(path)?;
-    let written = form.encode(module, path).and_then(|model| {
-        let mut files = variables::companions(module, path, form)?;
-        files.push(model);
-        files.into_iter().try_for_each(file::Staged::commit)
-    });
-    written.map_err(|error| error.in_file(path))
+    Form::for_output(path)?.write(module, path).map_err(|error| error.in_file(path))
 }

@@ -118,7 +118,7 @@ fn export_list(items: &[Attr]) -> Result<ListValue> {
     Ok(list)
 }
 
-pub(super) fn export_shape(shape: &Shape) -> TensorShapeProto {
+pub(crate) fn export_shape(shape: &Shape) -> TensorShapeProto {
     let sizes = shape.dims().unwrap_or_default().iter().map(|dim| dim.as_ref().and_then(Size::known));
     let dim = sizes.map(|size| Dim { size: size.unwrap_or(-1), name: String::new() }).collect();
     TensorShapeProto { dim, unknown_rank: shape.rank().is_none() }

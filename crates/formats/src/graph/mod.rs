@@ -14,6 +14,7 @@ use regraft_proto::wire::{self, Payload, Rope, WireError};
 use regraft_proto::{GraphDef, Message, NodeDef, VersionDef};
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::attr::export_shape;
 use self::budget::Budget;
 pub(crate) use self::node::order;
 use self::outputs::Library;

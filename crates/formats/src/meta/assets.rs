@@ -1,10 +1,12 @@
 //! The nodes that a loader feeds with the paths of a SavedModel's assets.
 
-use regraft_ir::{Attr, Node, NodeId, Type};
+use std::collections::BTreeMap;
+
+use regraft_ir::{Attr, Graph, Module, Node, NodeId, Result, Type};
 use regraft_proto::collection_def::Kind;
 use regraft_proto::tensor_info::Encoding;
 use regraft_proto::{AssetFileDef, Message, MetaGraphDef};
-use regraft_tensor::{DType, Shape};
+use regraft_tensor::{Bytes, DType, Shape, Tensor};
 
 use super::find_value;
 use crate::draft::Draft;
@@ -29,7 +31,7 @@ pub(crate) fn listed(meta: &MetaGraphDef) -> Vec<(String, String)> {
 }
 
 /// The nodes that stand for assets, with their files.
-pub(super) fn nodes(meta: &MetaGraphDef, graph: &regraft_ir::Graph) -> Vec<(NodeId, String)> {
+pub(super) fn nodes(meta: &MetaGraphDef, graph: &Graph) -> Vec<(NodeId, String)> {
     let found =
         listed(meta).into_iter().filter_map(|(tensor, file)| Some((find_value(graph, &tensor)?.node, file)));
     found.filter(|(id, _)| matches!(graph[*id].op.as_str(), "Const" | "Placeholder")).collect()
@@ -45,4 +47,38 @@ pub(super) fn mark(draft: &mut Draft, id: NodeId, file: &str) {
     node.attrs.insert("shape", Shape::scalar());
     node.attrs.insert(Node::ASSET, Attr::from(file));
     node.results.fill(Type::new(DType::String, Shape::scalar()));
+}
+
+/// Makes assets' nodes what TensorFlow knows. `path` says what one gives when no loader feeds it, if not what it did.
+pub(crate) fn unmark(graph: &Graph, draft: &mut Draft, path: impl Fn(&str) -> Option<Bytes>) {
+    for (id, file) in graph.nodes().filter_map(|(id, node)| Some((id, node.asset()?))) {
+        let string = |bytes| Tensor::from_strings(&[], vec![bytes]).expect("a scalar is one string");
+        let node = draft.node_mut(id);
+        let original = node.attrs.remove(UNFED_VALUE).and_then(|value| value.to::<Tensor>());
+        let value = path(file).map(string).or(original).unwrap_or_else(|| string(file.to_owned().into()));
+        node.attrs.retain(|name, _| name != "shape" && name != Node::ASSET);
+        node.attrs.insert("value", value);
+        node.op = "Const".into();
+    }
+}
+
+/// For the forms that cannot hold assets: their nodes give the paths that the files have now.
+pub(crate) fn leave_in_place(module: &Module, draft: &mut Draft) -> Result<()> {
+    let mut paths = BTreeMap::new();
+    let graph = &module.main;
+    let used = graph.nodes().filter(|(id, _)| !graph.uses(*id).is_empty());
+    for file in used.filter_map(|(_, node)| node.asset()).filter(|_| module.assets.model_folder.is_some()) {
+        paths.insert(file, module.assets.path(file)?);
+    }
+    paths.values().for_each(|path| {
+        tracing::warn!("the result reads the asset {}, which must stay there", path.display())
+    });
+    unmark(graph, draft, |file| Some(paths.get(file)?.as_os_str().as_encoded_bytes().to_vec().into()));
+    Ok(())
+}
+
+/// Makes a loader feed no assets.
+pub(crate) fn unlist(meta: &mut MetaGraphDef) {
+    meta.asset_file_def.clear();
+    meta.collection_def.remove(COLLECTION);
 }

@@ -1,8 +1,9 @@
 //! MetaGraph: a GraphDef with its saver, collections and signatures, all of which refer to nodes by name.
 
-mod assets;
-mod objects;
+pub(crate) mod assets;
+pub(crate) mod objects;
 mod repair;
+mod restate;
 mod selection;
 pub(crate) mod signatures;
 
@@ -13,6 +14,8 @@ use regraft_proto::collection_def::{Kind, NodeList};
 use regraft_proto::wire::{self, Rope};
 
 use self::objects::Basis;
+pub(crate) use self::repair::fit_to;
+pub(crate) use self::restate::restate;
 pub(crate) use self::selection::Selection;
 use crate::draft::Draft;
 use crate::{Extent, ReadOptions, code, graph};
@@ -25,8 +28,8 @@ const GRAPH_FIELD: u32 = 2;
 
 const TABLE_INITIALIZERS: &str = "table_initializer";
 
-const MAIN_OP: &str = "saved_model_main_op";
-const LEGACY_INIT_OP: &str = "legacy_init_op";
+pub(crate) const MAIN_OP: &str = "saved_model_main_op";
+pub(crate) const LEGACY_INIT_OP: &str = "legacy_init_op";
 
 /// The collections of nodes that a loader runs after it has restored the variables.
 const INIT_COLLECTIONS: [&str; 3] = [TABLE_INITIALIZERS, LEGACY_INIT_OP, MAIN_OP];
@@ -80,7 +83,7 @@ fn state_upkeep(meta: &MetaGraphDef, graph: &mut Graph, is_saved_model: bool) {
 }
 
 /// The one node that a SavedModel's loader runs after it has restored the variables.
-fn init_op(meta: &MetaGraphDef) -> Option<&str> {
+pub(crate) fn init_op(meta: &MetaGraphDef) -> Option<&str> {
     let listed = |key| match &meta.collection_def.get(key)?.kind {
         Some(Kind::NodeList(list)) => list.value.first().map(String::as_str),
         _ => None,
@@ -108,9 +111,12 @@ pub(crate) fn carried(module: &Module) -> Result<MetaGraphDef> {
 
 pub(crate) fn export(module: &Module) -> Result<Rope> {
     let mut meta = carried(module)?;
-    repair::fit_to(module, &mut meta);
+    fit_to(module, &mut meta);
     list_initializers(&mut meta, &module.main);
+    encode(module, meta)
+}
 
+pub(crate) fn encode(module: &Module, mut meta: MetaGraphDef) -> Result<Rope> {
     // Without nodes, only the meta info tells a reader that this is not a GraphDef.
     let meta_info_def = meta.meta_info_def.take().or_else(|| module.main.is_empty().then(Default::default));
     let mut rope = Rope::default();
@@ -140,7 +146,7 @@ pub(crate) fn find(graph: &Graph, name: &str) -> Option<NodeId> {
 }
 
 /// Unlike [`Graph::resolve`], this spends no time on suggestions when there is no such tensor.
-fn find_value(graph: &Graph, name: &str) -> Option<Value> {
+pub(crate) fn find_value(graph: &Graph, name: &str) -> Option<Value> {
     let (name, port) = graph::split_input(name);
     let (id, port) = (graph.find(name)?, port?);
     (port < graph[id].results.len()).then(|| id.result(port))

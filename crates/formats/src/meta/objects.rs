@@ -7,13 +7,15 @@
 
 use std::collections::BTreeSet;
 
-use regraft_ir::{Attrs, FunctionRef, Graph, Module, Name, Node, Port};
+use regraft_ir::{Attrs, FunctionRef, Graph, Module, Name, Node, NodeId, Port};
 use regraft_proto::saved_object::Kind;
 use regraft_proto::{MetaGraphDef, SavedObjectGraph};
+use regraft_tensor::Tensor;
 
-use super::{assets, find};
+use super::{Selection, assets, find};
 use crate::draft::Draft;
 use crate::variables::is_variable;
+use crate::variables::saver::has_object_checkpoint;
 
 /// The attribute by which a kept node of the main graph refers to Python's functions, so that they count as used.
 const FUNCTIONS: &str = "_python_functions";
@@ -26,7 +28,10 @@ pub(crate) struct Basis {
     #[prost(fixed32, tag = "2")]
     functions: u32,
     #[prost(fixed32, tag = "3")]
-    signatures: u32,
+    inputs: u32,
+    /// For each output, the call that gives it.
+    #[prost(fixed32, repeated, tag = "4")]
+    calls: Vec<u32>,
 }
 
 /// Makes passes keep the functions, constants and assets that the objects use.
@@ -96,7 +101,8 @@ impl Basis {
         Basis {
             variables: checksum(variables),
             functions: checksum(functions),
-            signatures: checksum(inputs.chain(calls)),
+            inputs: checksum(inputs),
+            calls: calls.map(|call| crc32c::crc32c(call.as_bytes())).collect(),
         }
     }
 }
@@ -109,7 +115,7 @@ fn checksum(lines: impl Iterator<Item = String>) -> u32 {
 }
 
 /// The tensor of a `Const`, or of a copy of one, which is what is left of one of two equal constants.
-fn constant(graph: &Graph, mut id: regraft_ir::NodeId) -> Option<&regraft_tensor::Tensor> {
+fn constant(graph: &Graph, mut id: NodeId) -> Option<&Tensor> {
     while let ("Identity", [source]) = (graph[id].op.as_str(), &graph[id].operands[..]) {
         id = source.node;
     }
@@ -129,4 +135,79 @@ fn captured_tensors(objects: &SavedObjectGraph) -> impl Iterator<Item = (&str, &
         Some(Kind::CapturedTensor(tensor)) => Some((tensor.concrete_function.as_str(), tensor.name.as_str())),
         _ => None,
     })
+}
+
+/// Takes out the node that [`keep_alive`] added, and returns whether it was still kept.
+pub(crate) fn release(graph: &Graph, draft: &mut Draft) -> bool {
+    let anchor = graph.nodes().find(|(_, node)| node.attrs.get(FUNCTIONS).is_some());
+    anchor.inspect(|(id, _)| draft.remove(*id)).is_some_and(|(id, _)| graph.is_pinned(id))
+}
+
+/// Fits the objects to the module, or drops them and says why. Returns whether it dropped any.
+pub(crate) fn settle(
+    module: &Module,
+    selection: &Selection,
+    draft: &mut Draft,
+    meta: &mut MetaGraphDef,
+) -> bool {
+    let is_kept = release(&module.main, draft);
+    let Some(objects) = &mut meta.object_graph_def else { return false };
+    if let Some(cause) = obstacle(objects, module, selection, is_kept) {
+        tracing::warn!(
+            "Python's objects are left out, since {cause}: `tf.saved_model.load` gives `.signatures`, \
+             but not the model's own methods and attributes"
+        );
+        meta.object_graph_def = None;
+        return true;
+    }
+    let graph = &module.main;
+    for id in constants(objects).filter_map(|name| graph.find(name)).filter(|&id| graph[id].op != "Const") {
+        let restored =
+            constant(graph, id).map(|value| Node::constant(value.clone()).named(graph[id].name.clone()));
+        restored.into_iter().for_each(|node| *draft.node_mut(id) = node);
+    }
+    for object in &mut objects.nodes {
+        let Some(Kind::UserObject(user)) = &mut object.kind else { continue };
+        if user.identifier == "signature_map" {
+            object.children.retain(|child| meta.signature_def.contains_key(&child.local_name));
+        }
+        if !selection.is_copy {
+            // Keras would build its layers anew from this, as they were.
+            user.metadata.clear();
+        }
+    }
+    false
+}
+
+/// Why Python's callers would not get what the signatures' callers do.
+fn obstacle(
+    objects: &SavedObjectGraph,
+    module: &Module,
+    selection: &Selection,
+    is_kept: bool,
+) -> Option<&'static str> {
+    let Some(then) = &selection.objects else {
+        return Some("only some of the model's tensors were asked for");
+    };
+    let (graph, now) = (&module.main, Basis::of(objects, module));
+    let is_same_call = |(position, port): (usize, &Port)| {
+        now.calls[position] == then.calls[position] || constant(graph, port.value.node).is_some()
+    };
+    let has_tensor = |(function, tensor): (&str, &str)| {
+        module.functions.get(function).is_some_and(|function| find(&function.body, tensor).is_some())
+    };
+    if now.variables != then.variables || !has_object_checkpoint(module) {
+        Some("the variables are not those of its checkpoint any more")
+    } else if !is_kept || now.functions != then.functions || !captured_tensors(objects).all(has_tensor) {
+        Some("its functions have been removed or take other arguments")
+    } else if constants(objects).any(|name| graph.find(name).and_then(|id| constant(graph, id)).is_none()) {
+        Some("the constants that they capture have been rewritten")
+    } else if now.inputs != then.inputs
+        || now.calls.len() != then.calls.len()
+        || !graph.interface().outputs.iter().enumerate().all(is_same_call)
+    {
+        Some("the signatures are no longer plain calls of their functions")
+    } else {
+        None
+    }
 }

@@ -15,7 +15,7 @@ use super::find;
 use crate::variables::{VARIABLE_COLLECTIONS, is_variable};
 
 /// Leaves `meta` exactly as it is if all that it names is still there.
-pub(super) fn fit_to(module: &Module, meta: &mut MetaGraphDef) {
+pub(crate) fn fit_to(module: &Module, meta: &mut MetaGraphDef) {
     let graph = &module.main;
     meta.saver_def.take_if(|saver| !saver.repair(graph));
     meta.asset_file_def.retain_mut(|asset| asset.repair(graph));

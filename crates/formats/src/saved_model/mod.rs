@@ -1,5 +1,9 @@
 //! SavedModel: a folder with MetaGraphs in `saved_model.pb`, a checkpoint and assets.
 
+pub(crate) mod export;
+pub(crate) mod folder;
+mod keys_as_names;
+
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -16,6 +20,11 @@ pub(crate) const FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"];
 
 /// The checkpoint's prefix, within the folder.
 pub(crate) const VARIABLES: &str = "variables/variables";
+
+/// Files that are not for the graph, such as a server's warm-up requests.
+const EXTRA_ASSETS: &str = "assets.extra";
+
+const KERAS_METADATA: &str = "keras_metadata.pb";
 
 const SERVE: &str = "serve";
 

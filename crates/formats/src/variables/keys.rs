@@ -65,6 +65,11 @@ impl Keys {
         keys
     }
 
+    /// The key from which the MetaGraph's own saver restores a variable.
+    pub(super) fn stated_key(&self, variable: &Name) -> Option<&Name> {
+        self.stated.get(variable).map(|source| &source.key)
+    }
+
     pub(super) fn is_saved(&self, variable: &Name, checkpoint: &Checkpoint) -> bool {
         let source = self.source(variable, checkpoint);
         source.map_or(true, |source| source.is_some_and(|source| checkpoint.contains(&source.key)))

@@ -2,6 +2,7 @@
 
 mod keys;
 mod objects;
+pub(crate) mod saver;
 
 use std::any::Any;
 use std::fs;

@@ -4,17 +4,21 @@ use regraft_formats::Form;
 use regraft_ir::Result;
 
 use super::flags::Model;
+use crate::Extent;
+use crate::interface::require_outputs;
 
 /// Change a model's form and nothing else.
 ///
 /// The content tells the form that is read. The extension picks the one that is written: .pb, .pbtxt or .json for
-/// a GraphDef, .meta for a MetaGraph, and .rg for the text form, which is made for reading and editing.
+/// a GraphDef, .meta for a MetaGraph, and .rg for the text form, which is made for reading and editing. A
+/// name without one is a SavedModel's folder.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   regraft convert model.pb model.rg
   regraft convert model.rg model.pb
-  regraft convert model.pb model.json")]
+  regraft convert model.pb model.json
+  regraft convert model.ckpt.meta export --outputs logits")]
 pub(super) struct Args {
     #[command(flatten)]
     model: Model,
@@ -25,8 +29,16 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        Form::for_output(&self.output)?;
-        let module = self.model.load_unchanged(crate::Extent::Signature)?;
+        let form = Form::for_output(&self.output)?;
+        let extent = if form.is_graph() { Extent::Signature } else { Extent::Everything };
+        let mut module = self.model.load_unchanged(extent)?;
+        if form.is_saved_model() && regraft_formats::signatures(&module)?.is_empty() {
+            // A SavedModel needs a signature.
+            module = self.model.load()?;
+            self.model.announce_inputs(&module);
+            self.model.announce_outputs(&module);
+            require_outputs(&module)?;
+        }
         crate::save(&module, &self.output)?;
         Ok(String::new())
     }

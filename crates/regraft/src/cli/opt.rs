@@ -15,7 +15,7 @@ use super::show;
 use super::verify::Verify;
 use super::why::Histories;
 use crate::interface::is_placeholder;
-use crate::{Optimizer, Recipe};
+use crate::{Extent, Optimizer, Recipe};
 
 /// Transform a model: clean it up, freeze it, or make it run on an older TensorFlow.
 ///
@@ -28,12 +28,13 @@ Examples:
   regraft opt model.pb -o clean.pb
   regraft opt model.pb -o old.pb --target tf-1.3
   regraft opt model.meta -o frozen.pb --pipeline inference --outputs logits
+  regraft opt export -o frozen --pipeline inference --signature serving_default
   regraft opt model.pb -o clean.pb --verify --report report.json
   regraft opt model.pb -o model.rg --passes 'fold-constants,dce'")]
 pub(super) struct Args {
     #[command(flatten)]
     model: Model,
-    /// Where the result goes. The extension picks its form.
+    /// Where the result goes. The extension picks its form; without one, it is a SavedModel's folder.
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// A pipeline's name or file. `inference` freezes variables and drops all that is for training.
@@ -77,10 +78,11 @@ impl Args {
             skips: show_skips,
             why,
         } = self;
-        Form::for_output(&output)?;
+        let extent =
+            if Form::for_output(&output)?.is_saved_model() { Extent::MetaGraph } else { Extent::Signature };
         let optimizer = Optimizer::new(&Recipe { pipeline, passes, target }, plugins.registry()?)?;
         let model = model.or(optimizer.load_options());
-        let module = model.load()?;
+        let module = model.load_to(extent)?;
         model.announce_inputs(&module);
         model.announce_outputs(&module);
 
@@ -112,7 +114,12 @@ impl Args {
         summary.passes.retain(|(_, stats)| stats.changes > 0);
         let changes =
             if summary.passes.is_empty() { "no pass changed anything".into() } else { summary.to_string() };
-        let size = output.metadata().map(|file| format!(", {}", show::bytes(file.len()))).unwrap_or_default();
+        let size = output
+            .metadata()
+            .ok()
+            .filter(|file| file.is_file())
+            .map(|file| format!(", {}", show::bytes(file.len())))
+            .unwrap_or_default();
         let nodes = node_count(&module);
         text += &(changes + "\n");
         if let Some(verdict) = verdict {

@@ -1,0 +1,128 @@
+//! Writes a SavedModel's folder whole or not at all.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use regraft_ir::{Assets, Diagnostic, Result};
+use tempfile::TempDir;
+
+use super::{EXTRA_ASSETS, FILES, KERAS_METADATA, file_in};
+use crate::{code, file};
+
+/// What TensorFlow and Keras put into the folder, beside the model's file.
+const PARTS: [&str; 6] =
+    ["variables", Assets::FOLDER, EXTRA_ASSETS, KERAS_METADATA, "fingerprint.pb", "debug"];
+
+/// A folder that does not have its name yet. Dropping it removes it.
+pub(super) struct StagedFolder {
+    /// Holds the new folder, and at the end the one that it replaces.
+    holder: TempDir,
+    destination: PathBuf,
+}
+
+/// Refuses a path where there is something other than a SavedModel or an empty folder.
+pub(crate) fn require_replaceable(path: &Path) -> Result<()> {
+    let refuse = |what: String| {
+        let error = Diagnostic::new(code::FOLDER_IN_THE_WAY, format!("the SavedModel would replace {what}"));
+        Err(error.in_file(path).help("choose another name, or move that away"))
+    };
+    if !path.is_dir() {
+        return if path.symlink_metadata().is_ok() {
+            refuse("something that is not a folder".into())
+        } else {
+            Ok(())
+        };
+    }
+    let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let entries = entries.map_err(|error| cannot_write(path, &error))?;
+    let names = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned());
+    match names.filter(|name| !FILES.contains(&name.as_str()) && !PARTS.contains(&name.as_str())).min() {
+        _ if entries.is_empty() => Ok(()),
+        _ if file_in(path).is_none() => refuse("a folder that is not a SavedModel".into()),
+        Some(name) => refuse(format!("a folder that also holds `{name}`")),
+        None => Ok(()),
+    }
+}
+
+impl StagedFolder {
+    pub(super) fn new(path: &Path) -> Result<StagedFolder> {
+        require_replaceable(path)?;
+        // Through a symbolic link, it is the folder behind it that is replaced.
+        let destination = path.canonicalize().unwrap_or_else(|_| path.components().collect());
+        let parent = file::folder(&destination);
+        let holder =
+            tempfile::Builder::new().prefix(".regraft-").tempdir_in(parent).map_err(|error| match parent
+                .is_dir()
+            {
+                true => cannot_write(path, &error),
+                false => cannot_write(path, &format!("there is no folder `{}`", parent.display())),
+            })?;
+        Ok(StagedFolder { holder, destination })
+    }
+
+    /// Where a file of the new folder goes. The folders on the way there are made.
+    pub(super) fn place(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        let path = self.holder.path().join("new").join(name);
+        fs::create_dir_all(file::folder(&path)).map_err(|error| cannot_write(&self.destination, &error))?;
+        Ok(path)
+    }
+
+    /// Streams a file into the new folder.
+    pub(super) fn copy(&self, source: &Path, name: impl AsRef<Path>) -> Result<()> {
+        let mut from = File::open(source).map_err(|error| cannot_read(source, &error))?;
+        let copied = File::create(self.place(name)?).and_then(|mut to| io::copy(&mut from, &mut to));
+        copied.map(drop).map_err(|error| cannot_write(&self.destination, &error))
+    }
+
+    /// Copies a file, or a folder with all that is in it, from another model's folder. No link may lead out of that.
+    pub(super) fn copy_part(&self, model: &Path, part: &str) -> Result<()> {
+        let model = model.canonicalize().map_err(|error| cannot_read(model, &error))?;
+        let mut pending = Vec::from_iter(model.join(part).exists().then(|| PathBuf::from(part)));
+        while let Some(name) = pending.pop() {
+            let source = model.join(&name);
+            let real = source.canonicalize().map_err(|error| cannot_read(&source, &error))?;
+            if real.is_dir() && !source.is_symlink() {
+                let entries = fs::read_dir(&real).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+                let entries = entries.map_err(|error| cannot_read(&source, &error))?;
+                pending.extend(entries.iter().map(|entry| name.join(entry.file_name())));
+            } else if real.is_file() && real.starts_with(&model) {
+                self.copy(&real, name)?;
+            } else {
+                let message = format!("`{}` is not a plain file within the model's folder", name.display());
+                return Err(Diagnostic::new(code::BAD_ASSET, message)
+                    .in_file(source)
+                    .help("put a copy in its place"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The old folder is moved aside first, and is put back if the new one cannot take its place.
+    pub(super) fn commit(self) -> Result<()> {
+        require_replaceable(&self.destination)?;
+        let [new, old] = ["new", "old"].map(|name| self.holder.path().join(name));
+        let failed = |error| cannot_write(&self.destination, &error);
+        if !self.destination.exists() {
+            return fs::rename(new, &self.destination).map_err(failed);
+        }
+        fs::rename(&self.destination, &old).map_err(failed)?;
+        let Err(error) = fs::rename(new, &self.destination) else { return Ok(()) };
+        if fs::rename(&old, &self.destination).is_ok() {
+            return Err(failed(error));
+        }
+        _ = self.holder.keep();
+        Err(cannot_write(&self.destination, &error)
+            .note(format!("what was there is now in `{}`", old.display())))
+    }
+}
+
+fn cannot_write(path: &Path, cause: &dyn std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(code::CANNOT_WRITE, format!("cannot write the folder: {cause}")).in_file(path)
+}
+
+fn cannot_read(path: &Path, cause: &io::Error) -> Diagnostic {
+    Diagnostic::new(code::CANNOT_READ, format!("cannot read the file: {cause}"))
+        .in_file(path)
+        .help("copy all of the model's files again")
+}

@@ -4,7 +4,6 @@ mod locate;
 mod slices;
 mod table;
 mod write;
-pub(crate) mod writer;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};

@@ -11,7 +11,7 @@ use regraft_proto::{CollectionDef, MetaGraphDef, SavedModel};
 
 use super::folder::StagedFolder;
 use super::{EXTRA_ASSETS, FILES, KERAS_METADATA, META_GRAPHS_FIELD, SERVE, VARIABLES, keys_as_names};
-use crate::checkpoint;
+use crate::checkpoint::CheckpointWriter;
 use crate::draft::Draft;
 use crate::file::{self, Staged};
 use crate::form::Encoding;
@@ -139,12 +139,11 @@ fn write_variables(module: &Module, values: Values<'_>, folder: &StagedFolder) -
             folder.copy(&file::with_suffix(checkpoint.prefix(), &suffix), format!("{VARIABLES}{suffix}"))
         }),
         (Values::Fresh(variables), Some(saved)) => {
-            let values = variables.into_iter().filter_map(|node| {
-                saved.value(node).map(|value| Some((node.name.clone(), value?))).transpose()
-            });
-            checkpoint::writer::stage(&folder.place(VARIABLES)?, values)?
-                .into_iter()
-                .try_for_each(Staged::commit)
+            let mut writer = CheckpointWriter::create(folder.place(VARIABLES)?)?;
+            for node in variables {
+                saved.value(node)?.map_or(Ok(()), |value| writer.add(&node.name, &value))?;
+            }
+            writer.finish()
         }
         _ => Ok(()),
     }

@@ -5,6 +5,7 @@ mod checkpoints;
 mod graphs;
 mod meta_graphs;
 mod refusals;
+mod saved_models;
 
 use std::fs;
 use std::path::{Path, PathBuf};

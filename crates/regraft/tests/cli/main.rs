@@ -7,6 +7,7 @@ mod interface;
 mod manual;
 mod pipelines;
 mod registered;
+mod saved_models;
 mod schema;
 mod seeing;
 mod verify;

@@ -1,0 +1,186 @@
+//! `make_saved_model_samples.py` had TensorFlow write the two models.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use insta::assert_snapshot;
+use regraft_formats::{Checkpoint, Extent, ReadOptions, read, signatures, tag_sets, write};
+use regraft_ir::{Graph, Interface, Module, Node, NodeId, Port, Type};
+use regraft_proto::{GraphDef, Message, MetaGraphDef, SavedModel};
+use regraft_tensor::{DType, Tensor};
+
+use crate::{Scratch, TRAINING, decode, load, sample};
+
+const OBJECTS: &str = "saved_models/objects";
+const GRAPHS: &str = "saved_models/graphs";
+
+fn whole(path: impl AsRef<Path>) -> Module {
+    read(path, &ReadOptions { extent: Extent::Everything, ..ReadOptions::default() }).unwrap()
+}
+
+fn with_signature(key: &str) -> ReadOptions {
+    ReadOptions { signature: Some(key.into()), ..ReadOptions::default() }
+}
+
+fn keys(ports: &[Port]) -> Vec<&str> {
+    ports.iter().map(|port| port.key.as_str()).collect()
+}
+
+fn value(module: &Module, variable: &str) -> Option<Tensor> {
+    module.saved.as_ref().unwrap().value(&module.main[module.main.find(variable).unwrap()]).unwrap()
+}
+
+fn meta_graphs(folder: impl AsRef<Path>) -> Vec<MetaGraphDef> {
+    decode::<SavedModel>(folder.as_ref().join("saved_model.pb")).meta_graphs
+}
+
+impl Scratch {
+    /// A copy of a sample whose first MetaGraph is changed.
+    fn edited(&self, model: &str, edit: impl FnOnce(&mut MetaGraphDef)) -> PathBuf {
+        let folder = sample(model);
+        write(&whole(&folder), self.path("edited")).unwrap();
+        let mut saved: SavedModel = decode(folder.join("saved_model.pb"));
+        edit(&mut saved.meta_graphs[0]);
+        self.put("edited/saved_model.pb", saved.encode_to_vec());
+        self.path("edited")
+    }
+}
+
+#[test]
+fn keys_come_from_the_restore_function_or_else_from_the_objects() {
+    let scratch = Scratch::new();
+    let without_saver = scratch.edited(OBJECTS, |meta| {
+        meta.saver_def = None;
+        let graph = meta.graph_def.as_mut().unwrap();
+        graph.node.retain(|node| node.input.iter().all(|input| input != "saver_filename"));
+    });
+    let without_objects = Scratch::new();
+    for model in [without_saver, without_objects.edited(OBJECTS, |meta| meta.object_graph_def = None)] {
+        let module = load(model);
+        let call = &module.main[module.main.interface().outputs[0].value.node];
+        let captured = |position: usize| value(&module, &module.main[call.operands[position].node].name);
+        assert_eq!([1, 2].map(captured), [[2f32, 3.], [10., 20.]].map(|values| Some(Tensor::vector(values))));
+    }
+}
+
+#[test]
+fn signatures_and_tags_are_chosen() {
+    let sparse = read(sample(GRAPHS), &with_signature("sparse")).unwrap();
+    assert_eq!(keys(&sparse.main.interface().inputs), ["s_indices", "s_values", "s_dense_shape"]);
+    assert_eq!(value(&sparse, "y"), Some(Tensor::scalar(3f32)));
+
+    let options = ReadOptions { tags: vec!["gpu".into(), "train".into()], ..ReadOptions::default() };
+    assert_eq!(keys(&read(sample(GRAPHS), &options).unwrap().main.interface().outputs), ["loss"]);
+    let all = load(sample(GRAPHS).join("saved_model.pb"));
+    assert_eq!(tag_sets(&all).unwrap(), [vec!["serve"], vec!["train", "gpu"]]);
+    assert_eq!(
+        keys(&all.main.interface().outputs),
+        ["from/raw/y", "from_middle/y", "lookup/ids", "sparse/total"]
+    );
+}
+
+#[test]
+fn a_graph_is_named_after_the_keys() {
+    let scratch = Scratch::new();
+    let nodes = |model, signature| {
+        write(&read(sample(model), &with_signature(signature)).unwrap(), scratch.path("out.pb")).unwrap();
+        decode::<GraphDef>(scratch.path("out.pb")).node
+    };
+    let inputs = |nodes: &[regraft_proto::NodeDef], name: &str| {
+        nodes.iter().find(|node| node.name == name).unwrap().input.clone()
+    };
+    // The variable `y` makes way for the output.
+    let raw = nodes(GRAPHS, "from/raw");
+    assert_eq!([inputs(&raw, "y")[0].as_str(), &inputs(&raw, "y/read")[0]], ["product", "y_1"]);
+    assert_eq!(inputs(&raw, "add")[0], "x");
+    assert_eq!(inputs(&nodes(GRAPHS, "from_middle"), "product")[0], "m");
+    let lookup = nodes(OBJECTS, "lookup");
+    assert_eq!(inputs(&lookup, &inputs(&lookup, "words_out")[0])[0], "words");
+    assert_eq!(inputs(&lookup, "init_all_tables"), ["^NoOp"]);
+}
+
+#[test]
+fn a_copy_keeps_everything_also_in_place_and_as_text() {
+    for model in [OBJECTS, GRAPHS] {
+        let scratch = Scratch::new();
+        write(&whole(sample(model)), scratch.path("copy/saved_model.pbtxt")).unwrap();
+        write(&whole(scratch.path("copy")), scratch.path("copy")).unwrap();
+        assert_eq!(scratch.names(), ["copy"]);
+        assert!(!scratch.path("copy/saved_model.pbtxt").exists());
+        let without_graphs = |folder: PathBuf| -> Vec<_> {
+            meta_graphs(folder).into_iter().map(|meta| MetaGraphDef { graph_def: None, ..meta }).collect()
+        };
+        assert!(without_graphs(scratch.path("copy")) == without_graphs(sample(model)), "{model}");
+        for file in
+            ["assets/words.txt", "variables/variables.index", "variables/variables.data-00000-of-00001"]
+        {
+            assert_eq!(
+                fs::read(scratch.path("copy").join(file)).unwrap(),
+                fs::read(sample(model).join(file)).unwrap()
+            );
+        }
+    }
+}
+
+#[test]
+fn changed_values_get_a_saver_and_cost_the_objects() {
+    let (scratch, mut module) = (Scratch::new(), whole(sample(OBJECTS)));
+    let (new, old) = (Tensor::vector([7f32, 8.]), value(&module, "same_1"));
+    module.save_value("same", new.clone());
+    write(&module, scratch.path("out")).unwrap();
+    let written = load(scratch.path("out"));
+    assert_eq!([value(&written, "same"), value(&written, "same_1")], [Some(new), old]);
+    let meta = &meta_graphs(scratch.path("out"))[0];
+    assert!(meta.object_graph_def.is_none() && meta.signature_def.len() == 2);
+    assert!(written.functions.len() < module.functions.len());
+}
+
+#[test]
+fn a_meta_graph_becomes_a_saved_model() {
+    let scratch = Scratch::new();
+    let written = load(scratch.through(sample(TRAINING), &["out"]));
+    assert_eq!(tag_sets(&written).unwrap(), [["serve"]]);
+    assert_eq!(signatures(&written).unwrap()[0].outputs[0].0, "output");
+    let saved_keys = |path| Checkpoint::open(path).unwrap().keys().map(String::from).collect::<Vec<_>>();
+    assert_eq!(saved_keys(scratch.path("out")), saved_keys(sample("training")));
+}
+
+#[test]
+fn refusals() {
+    let scratch = Scratch::new();
+    let (mut errors, module) = (Vec::new(), whole(sample(GRAPHS)));
+    let tags = ReadOptions { tags: vec!["train".into()], ..ReadOptions::default() };
+    write(&module, scratch.path("model")).unwrap();
+    for options in [tags, with_signature("lookpu")] {
+        errors.push(scratch.shown(read(scratch.path("model"), &options)));
+    }
+
+    fs::create_dir(scratch.path("photos")).unwrap();
+    let precious = ["photos/cat.jpg", "model/NOTES", "file"].map(|name| scratch.put(name, "precious"));
+    errors.extend(["photos", "model", "file"].map(|name| scratch.shown(write(&module, scratch.path(name)))));
+
+    let variable = Node::new("VariableV2", []).named("w").with_results([Type::of(DType::F32)]);
+    let mut graph = Graph::from_nodes(vec![variable]).unwrap();
+    let outputs = vec![Port { key: "w".into(), value: NodeId::new(0).result(0) }];
+    graph.set_interface(Interface { outputs, ..Interface::default() });
+    errors.push(scratch.shown(write(&Module::new(graph), scratch.path("out"))));
+
+    for name in ["../../file", "missing.txt"] {
+        let model = scratch.edited(OBJECTS, |meta| meta.asset_file_def[0].filename = name.into());
+        errors.push(scratch.shown(write(&whole(&model), &model)));
+    }
+    assert_snapshot!(errors.join("\n\n"));
+    assert!(precious.iter().all(|path| fs::read(path).unwrap() == b"precious"));
+    assert_eq!(scratch.names(), ["edited", "file", "model", "photos"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_does_not_lead_out_of_the_folder() {
+    let scratch = Scratch::new();
+    let (model, outside) = (scratch.edited(OBJECTS, |_| {}), scratch.put("outside", "private"));
+    std::os::unix::fs::symlink(outside, model.join("assets/more.txt")).unwrap();
+    assert_eq!(whole(&model).assets.read("words.txt").unwrap(), b"ant\nbee\ncat\n");
+    assert_eq!(whole(&model).assets.read("more.txt").unwrap_err().code(), 130);
+    assert_eq!(write(&whole(&model), scratch.path("out")).unwrap_err().code(), 130);
+}

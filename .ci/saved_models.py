@@ -30,7 +30,9 @@ accuracy = "lossy"
 
 
 def opt(model: Path, name: str, *flags: str) -> Path:
-    subprocess.run([REGRAFT, "opt", model, "-o", SCRATCH / name, "--quiet", *flags], check=True, stdout=subprocess.PIPE)
+    subprocess.run(
+        [REGRAFT, "opt", model, "-o", SCRATCH / name, "--quiet", *flags], check=True, stdout=subprocess.PIPE
+    )
     return SCRATCH / name
 
 
@@ -46,7 +48,8 @@ def expect(model: Path, signature: str, feed: dict[str, Any], output: str, value
 
 
 def a_rewrite_reaches_the_objects_own_functions() -> None:
-    np.testing.assert_array_equal(tf.saved_model.load(OBJECTS).rectify(ROWS), [[2, 24]])
+    original = tf.saved_model.load(OBJECTS)
+    np.testing.assert_array_equal(original.rectify(ROWS), [[2, 24]])
     (SCRATCH / "cap.toml").write_text(CAP)
     capped = opt(OBJECTS, "capped", "--pipeline", str(SCRATCH / "cap.toml"))
     expect(capped, "serving_default", {"x": ROWS}, "y", [[13, 27]])
@@ -77,7 +80,9 @@ def every_signature_of_a_graph_is_kept() -> None:
         expect(model, "lookup", {"words": WORDS}, "ids", [2, -1])
         indices, shape = tf.constant([[0], [2]], tf.int64), tf.constant([3], tf.int64)
         loaded = tf.saved_model.load(model)
-        total = loaded.signatures["sparse"](s_indices=indices, s_values=tf.constant([1.0, 4.0]), s_dense_shape=shape)
+        total = loaded.signatures["sparse"](
+            s_indices=indices, s_values=tf.constant([1.0, 4.0]), s_dense_shape=shape
+        )
         assert total["total"] == 15
 
 
@@ -88,6 +93,7 @@ def a_graph_and_its_checkpoint_get_a_saver() -> None:
 
 
 if __name__ == "__main__":
+    tf.get_logger().setLevel("ERROR")
     SCRATCH.mkdir(parents=True, exist_ok=True)
     a_rewrite_reaches_the_objects_own_functions()
     every_signature_of_a_graph_is_kept()

@@ -18,7 +18,9 @@ VOCABULARY = "words.txt"
 def word_table() -> Any:
     """Maps each line of the vocabulary to its number."""
     index = tf.lookup.TextFileIndex
-    lines = tf.lookup.TextFileInitializer(VOCABULARY, tf.string, index.WHOLE_LINE, tf.int64, index.LINE_NUMBER)
+    lines = tf.lookup.TextFileInitializer(
+        VOCABULARY, tf.string, index.WHOLE_LINE, tf.int64, index.LINE_NUMBER
+    )
     return tf.lookup.StaticHashTable(lines, -1)
 
 
@@ -29,7 +31,9 @@ def objects() -> None:
     model.table = word_table()
     one, another = tf.constant([1.0, 1.0]), tf.constant([1.0, 1.0])
     rows, words = [tf.TensorSpec([None, 2], name="x")], [tf.TensorSpec([None], tf.string, name="words")]
-    model.predict = tf.function(lambda x: {"y": tf.nn.relu(x * model.scale) + model.shift + one * another}, rows)
+    model.predict = tf.function(
+        lambda x: {"y": tf.nn.relu(x * model.scale) + model.shift + one * another}, rows
+    )
     model.rectify = tf.function(lambda x: tf.nn.relu(x) * model.scale, rows)
     model.lookup = tf.function(lambda words: {"words": model.table.lookup(words)}, words)
     tf.saved_model.save(model, "objects", {"serving_default": model.predict, "lookup": model.lookup})
@@ -37,7 +41,7 @@ def objects() -> None:
 
 
 def graphs() -> None:
-    """TensorFlow 1: two MetaGraphs, a saver that renames, and signatures that are odd, sparse or fed midway."""
+    """TensorFlow 1: two MetaGraphs, a saver that renames, and odd, sparse and overlapping signatures."""
     with tf.Graph().as_default(), v1.Session() as session:
         raw = v1.placeholder(tf.float32, [None], name="raw")
         middle = tf.identity(raw + 1.0, name="middle")
@@ -48,7 +52,10 @@ def graphs() -> None:
         ids = word_table().lookup(words)
 
         def signature(inputs: dict[str, Any], outputs: dict[str, Any]) -> Any:
-            infos = [{key: v1.saved_model.build_tensor_info(t) for key, t in side.items()} for side in (inputs, outputs)]
+            infos = [
+                {key: v1.saved_model.build_tensor_info(t) for key, t in side.items()}
+                for side in (inputs, outputs)
+            ]
             return v1.saved_model.build_signature_def(*infos, "tensorflow/serving/predict")
 
         signatures = {

@@ -135,7 +135,7 @@ fn a_refused_write_leaves_what_was_there() {
         write(&huge, &old),
         write_atomically(&old, halfway),
         write(&Module::default(), scratch.path("out.onnx")),
-        write(&Module::default(), scratch.path("export")),
+        write(&Module::default(), scratch.path("absent/export")),
         write(&Module::default(), scratch.path("absent/out.pb")),
     ];
     assert_snapshot!(errors.map(|error| scratch.shown(error)).join("\n\n"));

@@ -54,11 +54,13 @@ pub fn read_vocabulary(node: &Node, [key, value]: [DType; 2], text: &[u8]) -> Re
     })
 }
 
-/// The first `wanted` lines, or all. TensorFlow drops a carriage return wherever it stands.
+/// The first `wanted` lines, or all. Each may end in a carriage return.
 fn lines(text: &[u8], wanted: Option<usize>) -> Result<Vec<Bytes>, String> {
-    let text: Bytes = text.iter().copied().filter(|&byte| byte != b'\r').collect();
-    let lines = text.split_inclusive(|&byte| byte == b'\n').take(wanted.unwrap_or(usize::MAX));
-    let lines: Vec<_> = lines.map(|line| text.slice_ref(line.strip_suffix(b"\n").unwrap_or(line))).collect();
+    let text = Bytes::copy_from_slice(text);
+    let trimmed = |line| text.slice_ref(<[u8]>::strip_suffix(line, b"\r").unwrap_or(line));
+    let mut lines: Vec<_> = text.split(|&byte| byte == b'\n').map(trimmed).collect();
+    lines.pop_if(|last| last.is_empty());
+    lines.truncate(wanted.unwrap_or(usize::MAX));
     match (lines.iter().position(Bytes::is_empty), wanted) {
         (Some(index), _) => Err(format!("line {} is empty", index + 1)),
         (_, Some(wanted)) if lines.len() < wanted => {

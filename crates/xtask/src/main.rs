@@ -25,6 +25,8 @@ enum Command {
     Proto(proto::Args),
     /// Records the results of real TensorFlow that each op is tested against.
     RecordOps(record_ops::Args),
+    /// Records the same for tables, lists, arrays, stacks, optionals and strings.
+    RecordState,
     /// Records a TensorFlow release's ops, CPU kernels and limits, which makes it a target.
     RecordRelease(releases::RecordArgs),
     /// Takes small graphs through `--target`, and runs the results on the real TensorFlow 1.3 and 1.15.
@@ -38,6 +40,7 @@ fn main() -> anyhow::Result<()> {
         Command::Env(args) => envs::run(&args),
         Command::Proto(args) => proto::run(&args),
         Command::RecordOps(args) => record_ops::run(&args),
+        Command::RecordState => record_ops::state(),
         Command::RecordRelease(args) => releases::record(&args),
         Command::SweepTargets(args) => releases::sweep(&args),
     }

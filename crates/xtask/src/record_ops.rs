@@ -1,4 +1,4 @@
-//! Records what real TensorFlow does with each op's cases, into `testdata/ops`.
+//! Records what real TensorFlow does with each op's cases, into `testdata/ops` and `testdata/state`.
 
 use anyhow::Result;
 
@@ -15,4 +15,9 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args) -> Result<()> {
     let mut recorder = script(Environment::Tf2.python()?, "record_ops.py");
     execute(recorder.arg(workspace_root().join("testdata/ops")).args(&args.families))
+}
+
+pub(crate) fn state() -> Result<()> {
+    let mut recorder = script(Environment::Tf2.python()?, "record_state.py");
+    execute(recorder.arg(workspace_root().join("testdata/state")))
 }

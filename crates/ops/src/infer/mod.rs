@@ -4,6 +4,7 @@
 //! state's shape, and that nothing gives a variable another one. What a sweep disproves is dropped for the next.
 
 mod calls;
+mod containers;
 mod node;
 #[cfg(test)]
 mod tests;

@@ -36,9 +36,9 @@ pub(super) fn join(a: &Type, b: &Type) -> Type {
     }
 }
 
-/// `None` if the op has no spec. A node that its rule rejects has results of unknown shape.
+/// `None` if the op has no rule. A node that its rule rejects has results of unknown shape.
 pub(crate) fn result_types(node: &Node, operands: &[Operand<'_>], builder: &mut Builder) -> Option<Types> {
-    let spec = spec(&node.op)?;
+    let Some(spec) = spec(&node.op) else { return super::containers::result_types(node, operands) };
     let mut results = blank(node);
     if node.is_switch() || node.is_merge() {
         let live = if node.is_switch() { operands.get(..1)? } else { operands };

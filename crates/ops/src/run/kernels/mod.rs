@@ -1,14 +1,21 @@
-//! The ops that have state, and so no lowering.
+//! The ops that have no lowering, since they have state or work on strings or containers.
 //!
 //! Each family of them is a module with a table of kernels, and keeps what it must in the [`State`].
 
+mod arrays;
+mod elements;
+mod lists;
+mod optionals;
 mod philox;
 mod random;
+mod stacks;
 mod store;
+mod strings;
+mod tables;
 mod variables;
 
 use std::fmt::Display;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use regraft_ir::{Diagnostic, Module, Node, Result};
 use regraft_tensor::Tensor;
@@ -17,17 +24,33 @@ pub use self::random::seed_random_ops;
 pub(super) use self::store::{alias, dereference};
 use super::code;
 
-const FAMILIES: &[&[Kernel]] = &[random::KERNELS, variables::KERNELS];
+const FAMILIES: &[&[Kernel]] = &[
+    arrays::KERNELS,
+    lists::KERNELS,
+    optionals::KERNELS,
+    random::KERNELS,
+    stacks::KERNELS,
+    strings::KERNELS,
+    tables::KERNELS,
+    variables::KERNELS,
+];
 
 /// What outlives a call.
 pub(super) struct State {
+    module: Arc<Module>,
     variables: store::Store,
+    tables: tables::Tables,
     streams: random::Streams,
 }
 
 impl State {
     pub(super) fn new(module: Arc<Module>) -> State {
-        State { streams: random::Streams::default(), variables: store::Store::new(module) }
+        State {
+            streams: random::Streams::default(),
+            tables: tables::Tables::default(),
+            variables: store::Store::new(module.clone()),
+            module,
+        }
     }
 }
 
@@ -57,4 +80,8 @@ pub(super) fn find(op: &str) -> Option<&'static Kernel> {
 
 pub(super) fn bad_operand(problem: impl Display) -> Diagnostic {
     Diagnostic::new(code::BAD_OPERAND, problem.to_string())
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

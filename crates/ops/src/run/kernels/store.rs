@@ -1,12 +1,12 @@
 //! Where variables live. A reference and a resource handle are both tensors that point at one.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use regraft_ir::{Attr, Diagnostic, Module, Name, Node, NodeId, Result};
 use regraft_tensor::{Bytes, DType, Shape, Tensor};
 use rustc_hash::FxHashMap;
 
-use super::{bad_operand, code};
+use super::{bad_operand, code, lock};
 
 /// The `shared_name` by which a `VarHandleOp` asks for a new variable each time that it runs.
 const ANONYMOUS: &[u8] = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -165,10 +165,6 @@ impl Contents {
     fn holding(value: Option<Tensor>) -> Contents {
         value.map_or(Contents::Empty, |value| Contents::Held(Arc::new(Mutex::new(value))))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn referent(tensor: &Tensor) -> Option<&Variable> {

@@ -1,5 +1,6 @@
 mod control;
 mod random;
+mod recorded;
 mod variables;
 
 use regraft_ir::{Graph, Type, text};

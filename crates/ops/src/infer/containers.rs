@@ -1,0 +1,81 @@
+//! The results of ops on lists, arrays and tables.
+//!
+//! A list's type holds the element shape that it was made with, for as long as every write is checked against that.
+
+use regraft_ir::{Node, Operand, Type};
+use regraft_tensor::{DType, Dim, Shape, Size};
+
+use super::node::{Types, blank};
+use crate::attr;
+
+/// `None` for any other op.
+pub(super) fn result_types(node: &Node, operands: &[Operand<'_>]) -> Option<Types> {
+    let shape =
+        |index: usize| operands.get(index).map(|operand| operand.ty.shape.clone()).unwrap_or_default();
+    let stated = |index: usize| operands.get(index).and_then(listed_shape).unwrap_or_default();
+    let held = || match operands.first().and_then(|list| list.ty.held.as_deref()) {
+        Some([element]) => element.shape.clone(),
+        _ => Shape::UNKNOWN,
+    };
+    let list = |element: Shape| {
+        let dtype = attr(node, "element_dtype").and_then(|dtype| dtype.to());
+        let kept = || operands.first().and_then(|list| Some(list.ty.held.as_deref()?.first()?.dtype));
+        let held = dtype.or_else(kept).filter(|_| element.rank().is_some());
+        Type { held: held.map(|dtype| [Type::new(dtype, element)].into()), ..tensor(Shape::scalar()) }
+    };
+    let stacked = |count: Dim, element: Shape| match element.dims() {
+        Some(dims) => tensor(Shape::new([count].into_iter().chain(dims.iter().cloned()))),
+        None => Type::UNKNOWN,
+    };
+    let either = |first: Shape, second: Shape| if first.rank().is_some() { first } else { second };
+    let count_of = |index: usize| shape(index).size(0).filter(|_| shape(index).rank() == Some(1)).cloned();
+    let found = match node.op.as_str() {
+        "EmptyTensorList" | "TensorListReserve" => vec![list(stated(0))],
+        "TensorListFromTensor" => vec![list(stated(1))],
+        "TensorListSetItem" | "TensorListPushBack" | "TensorListResize" => vec![list(held())],
+        "TensorListPopBack" => vec![list(held()), tensor(held())],
+        "TensorListGetItem" => vec![tensor(held())],
+        "TensorListStack" => {
+            let count = attr(node, "num_elements").and_then(|count| count.to::<i64>());
+            vec![stacked(count.and_then(dim), either(held(), stated(1)))]
+        }
+        "TensorListGather" => vec![stacked(count_of(1), either(held(), stated(2)))],
+        "TensorArrayGather" | "TensorArrayGatherV2" | "TensorArrayGatherV3" => {
+            vec![stacked(
+                count_of(1),
+                attr(node, "element_shape").and_then(|shape| shape.to()).unwrap_or_default(),
+            )]
+        }
+        "TensorArrayV3" => vec![Type::UNKNOWN, tensor(Shape::scalar())],
+        "TensorArrayWriteV3" | "TensorArrayScatterV3" | "TensorArraySplitV3" => vec![tensor(shape(3))],
+        "TensorListLength" | "TensorArraySizeV3" | "LookupTableSize" | "LookupTableSizeV2"
+        | "OptionalHasValue" => {
+            vec![tensor(Shape::scalar())]
+        }
+        _ => return None,
+    };
+    let mut results = blank(node);
+    for (result, found) in results.iter_mut().zip(found) {
+        (result.shape, result.held) = (found.shape, found.held);
+    }
+    Some(results)
+}
+
+fn tensor(shape: Shape) -> Type {
+    Type::new(DType::Unknown, shape)
+}
+
+fn dim(size: i64) -> Dim {
+    (size >= 0).then(|| Size::new(size))
+}
+
+/// The numbers in an element shape. A symbolic size could turn out to be -1, which states nothing.
+fn listed_shape(operand: &Operand<'_>) -> Option<Shape> {
+    const MAX_RANK: usize = 254;
+    let [rank @ ..=MAX_RANK] = *operand.ty.shape.to_known()? else { return None };
+    Some(match (operand.constant, &operand.ty.elements) {
+        (Some(constant), _) => Shape::new(constant.to_i64s().ok()?.into_iter().map(dim)),
+        (_, Some(sizes)) => Shape::new(sizes.iter().map(|size| dim(size.as_ref()?.known()?))),
+        _ => Shape::of_rank(rank),
+    })
+}

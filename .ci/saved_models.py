@@ -50,7 +50,6 @@ def expect(model: Path, signature: str, feed: dict[str, Any], output: str, value
 def a_rewrite_reaches_the_objects_own_functions() -> None:
     original = tf.saved_model.load(OBJECTS)
     np.testing.assert_array_equal(original.rectify(ROWS), [[2, 24]])
-    (SCRATCH / "cap.toml").write_text(CAP)
     capped = opt(OBJECTS, "capped", "--pipeline", str(SCRATCH / "cap.toml"))
     expect(capped, "serving_default", {"x": ROWS}, "y", [[13, 27]])
     expect(capped, "lookup", {"words": WORDS}, "words", [2, -1])
@@ -59,6 +58,18 @@ def a_rewrite_reaches_the_objects_own_functions() -> None:
     model.shift.assign([0.0, 0.0])
     np.testing.assert_array_equal(model.predict(ROWS)["y"], [[3, 7]])
     assert list(tf.saved_model.load(opt(OBJECTS, "one", "--signature", "lookup")).signatures) == ["lookup"]
+
+
+def objects_need_no_signature() -> None:
+    model = tf.Module()
+    model.scale = tf.Variable(2.0)
+    model.rectify = tf.function(lambda x: tf.nn.relu(x) * model.scale, [tf.TensorSpec([1, 2])])
+    tf.saved_model.save(model, SCRATCH / "unsigned", signatures={})
+    loaded = tf.saved_model.load(
+        opt(SCRATCH / "unsigned", "unsigned", "--pipeline", str(SCRATCH / "cap.toml"))
+    )
+    np.testing.assert_array_equal(loaded.rectify(ROWS), [[2, 12]])
+    assert not loaded.signatures
 
 
 def without_objects_the_signatures_are_right() -> None:
@@ -95,7 +106,9 @@ def a_graph_and_its_checkpoint_get_a_saver() -> None:
 if __name__ == "__main__":
     tf.get_logger().setLevel("ERROR")
     SCRATCH.mkdir(parents=True, exist_ok=True)
+    (SCRATCH / "cap.toml").write_text(CAP)
     a_rewrite_reaches_the_objects_own_functions()
+    objects_need_no_signature()
     every_signature_of_a_graph_is_kept()
     a_graph_and_its_checkpoint_get_a_saver()
     without_objects_the_signatures_are_right()

@@ -45,6 +45,7 @@ impl Draft {
     pub(crate) fn remove(&mut self, id: NodeId) {
         self.nodes[id.index()] = None;
         self.interface.kept.retain(|&kept| kept != id);
+        self.interface.targets.retain(|target| target.node != id);
     }
 
     /// Gives nodes these names, which all differ. Other nodes that have them get a number.

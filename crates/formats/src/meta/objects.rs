@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use regraft_ir::{Attrs, FunctionRef, Graph, Module, Name, Node, NodeId, Port};
+use regraft_ir::{Attrs, FunctionRef, Graph, Module, Name, Node, NodeId, Port, Target};
 use regraft_proto::saved_object::Kind;
 use regraft_proto::{MetaGraphDef, SavedObjectGraph};
 use regraft_tensor::Tensor;
@@ -56,6 +56,10 @@ pub(super) fn keep_alive(
     let used: Vec<_> = used.map(|name| FunctionRef { name: name.clone(), attrs: Attrs::new() }).collect();
     let anchor = draft.add(Node::new("NoOp", []).named("python_objects").with_attr(FUNCTIONS, used));
     draft.interface.kept.push(anchor);
+    if draft.interface.outputs.is_empty() {
+        // Without signatures, the objects are all that the model is for.
+        draft.interface.targets.push(Target { key: "python_objects".into(), node: anchor });
+    }
 }
 
 /// Makes passes keep the tensors within functions that custom gradients capture.
@@ -137,9 +141,14 @@ fn captured_tensors(objects: &SavedObjectGraph) -> impl Iterator<Item = (&str, &
     })
 }
 
+/// Whether [`keep_alive`] added this node.
+pub(super) fn is_anchor(node: &Node) -> bool {
+    node.attrs.get(FUNCTIONS).is_some()
+}
+
 /// Takes out the node that [`keep_alive`] added, and returns whether it was still kept.
 pub(crate) fn release(graph: &Graph, draft: &mut Draft) -> bool {
-    let anchor = graph.nodes().find(|(_, node)| node.attrs.get(FUNCTIONS).is_some());
+    let anchor = graph.nodes().find(|(_, node)| is_anchor(node));
     anchor.inspect(|(id, _)| draft.remove(*id)).is_some_and(|(id, _)| graph.is_pinned(id))
 }
 
@@ -187,7 +196,7 @@ fn obstacle(
     is_kept: bool,
 ) -> Option<&'static str> {
     let Some(then) = &selection.objects else {
-        return Some("only some of the model's tensors were asked for");
+        return Some("the model was not taken whole from a SavedModel");
     };
     let (graph, now) = (&module.main, Basis::of(objects, module));
     let is_same_call = |(position, port): (usize, &Port)| {

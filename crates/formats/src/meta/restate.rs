@@ -6,6 +6,7 @@ use regraft_proto::{MetaGraphDef, SignatureDef, TensorInfo};
 use regraft_tensor::{DType, Shape, Tensor};
 use rustc_hash::FxHashSet;
 
+use super::objects::is_anchor;
 use super::signatures::{self, DEFAULT, INIT_OP, Side, TRAIN_OP, parts, parts_of, port_key};
 use super::{Selection, find_value};
 use crate::draft::Draft;
@@ -39,7 +40,9 @@ pub(crate) fn restate(graph: &Graph, selection: &Selection, draft: &mut Draft, m
     if !dropped.is_empty() {
         tracing::warn!("the signatures {} are left out", signatures::quoted(&dropped));
     }
-    if signatures::callable(meta).next().is_none() {
+    let targets = || interface.targets.iter().filter(|target| !is_anchor(&graph[target.node]));
+    let is_callable = !interface.outputs.is_empty() || targets().next().is_some();
+    if is_callable && signatures::callable(meta).next().is_none() {
         matcher = Matcher { graph, count: 1, claimed: FxHashSet::default() };
         meta.signature_def
             .insert(DEFAULT.into(), SignatureDef { method_name: PREDICT.into(), ..<_>::default() });
@@ -48,7 +51,7 @@ pub(crate) fn restate(graph: &Graph, selection: &Selection, draft: &mut Draft, m
     for (_, def) in defs {
         matcher.add_new_ports(def, !selection.is_copy);
         // A signature cannot run a node, so it fetches a flag that waits for it.
-        for target in interface.targets.iter().filter(|_| matcher.count <= 1) {
+        for target in targets().filter(|_| matcher.count <= 1) {
             let mut flag =
                 Node::constant(Tensor::scalar(true)).named(format!("{}/done", graph[target.node].name));
             flag.controls.push(target.node);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use regraft_ir::{Assets, Graph, Module, Node, Result};
+use regraft_ir::{Assets, Diagnostic, Graph, Module, Node, Result};
 use regraft_proto::collection_def::{Kind, NodeList};
 use regraft_proto::wire::Rope;
 use regraft_proto::{CollectionDef, MetaGraphDef, SavedModel};
@@ -12,6 +12,7 @@ use regraft_proto::{CollectionDef, MetaGraphDef, SavedModel};
 use super::folder::StagedFolder;
 use super::{EXTRA_ASSETS, FILES, KERAS_METADATA, META_GRAPHS_FIELD, SERVE, VARIABLES, keys_as_names};
 use crate::checkpoint::CheckpointWriter;
+use crate::code;
 use crate::draft::Draft;
 use crate::file::{self, Staged};
 use crate::form::Encoding;
@@ -77,6 +78,11 @@ pub(crate) fn write(module: &Module, path: &Path, encoding: Encoding) -> Result<
     // Shapes only make new signatures more precise.
     let module = if regraft_ops::infer_types(&mut typed).is_ok() { &typed } else { module };
     let mut export = Export::of(module)?;
+    if export.meta.object_graph_def.is_none() && signatures::callable(&export.meta).next().is_none() {
+        let message = "the SavedModel would have neither a signature nor Python's objects to call";
+        return Err(Diagnostic::new(code::NO_SIGNATURE, message)
+            .help("name its outputs with --outputs, or export the model with `signatures=`"));
+    }
     export.state_init_op();
     assets::unmark(&module.main, &mut export.draft, |_| None);
     let values = saver::provide(module, &mut export.draft, &mut export.meta)?;

@@ -32,7 +32,7 @@ impl Args {
         let form = Form::for_output(&self.output)?;
         let extent = if form.is_graph() { Extent::Signature } else { Extent::Everything };
         let mut module = self.model.load_unchanged(extent)?;
-        if form.is_saved_model() && regraft_formats::signatures(&module)?.is_empty() {
+        if form.is_saved_model() && require_outputs(&module).is_err() {
             // A SavedModel needs a signature.
             module = self.model.load()?;
             self.model.announce_inputs(&module);

@@ -17,6 +17,7 @@ pub(crate) fn settle(graph: &mut Graph, options: &LoadOptions) -> Result<()> {
     give_results_to_unknown_ops(graph, options.inputs.iter().chain(&options.outputs))?;
     let stated = graph.interface().clone();
     let mut interface = stated.clone();
+    let is_unstated = stated.outputs.is_empty() && stated.targets.is_empty();
     if !options.inputs.is_empty() {
         let ports = options.inputs.iter().map(|name| port(graph, &stated.inputs, name));
         interface.inputs = ports.collect::<Result<_>>()?;
@@ -25,7 +26,7 @@ pub(crate) fn settle(graph: &mut Graph, options: &LoadOptions) -> Result<()> {
     }
     if !options.outputs.is_empty() {
         (interface.outputs, interface.targets) = named_outputs(graph, &stated, &options.outputs)?;
-    } else if stated.outputs.is_empty() && stated.targets.is_empty() {
+    } else if is_unstated {
         guess::outputs(graph, &mut interface);
     }
     graph.set_interface(interface.clone());
@@ -34,7 +35,7 @@ pub(crate) fn settle(graph: &mut Graph, options: &LoadOptions) -> Result<()> {
             let used = needed_values(graph);
             interface.inputs.retain(|port| used.contains(&port.value));
         }
-        guess::inputs(graph, &mut interface, options.outputs.is_empty() && stated.outputs.is_empty());
+        guess::inputs(graph, &mut interface, options.outputs.is_empty() && is_unstated);
     }
     graph.set_interface(interface.clone());
     interface.initializers.extend(regraft_cleanup::unlisted_table_initializers(graph));

@@ -26,6 +26,7 @@ impl Pass for LegalizeOps {
 }
 
 pub(crate) fn legalize_ops(cx: &mut Context<'_>, judge: Judge) -> Result<()> {
+    crate::keyed_results::detach(cx, judge)?;
     rewrite_reachable(cx, &OlderOps(judge))?;
     // The producer's version stays: it decides what some ops mean.
     if versions_exclude(cx.module(), judge.target) {

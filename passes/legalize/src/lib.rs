@@ -5,6 +5,7 @@
 mod blockers;
 mod check_target;
 mod hold_target;
+mod keyed_results;
 mod legalize_ops;
 mod legalize_types;
 mod limits;

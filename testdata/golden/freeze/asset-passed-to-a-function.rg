@@ -1,5 +1,5 @@
 // run: freeze
-// unchecked: the original reads a file
+// feed: word = ["blue", "grey", "red"] : string[3]
 // The call still takes a path, which nobody has to feed any more.
 graph(%word: string[?]) {
   %table = HashTableV2 {key_dtype = string, value_dtype = i64}

@@ -1,5 +1,5 @@
 // run: freeze, dce
-// unchecked: the original reads a file
+// feed: word = ["blue", "grey", "red"] : string[3]
 // As TensorFlow 2 exports it: the path waits in a variable, and a function fills the table.
 graph(%word: string[?]) {
   %table = HashTableV2 {key_dtype = string, value_dtype = i64, shared_name = "colours"}

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use regraft::pass::Registry;
 use regraft_golden::{Suite, has_near_miss};
-use regraft_testkit::random::{Trial, fixtures, integer_fixtures};
+use regraft_testkit::random::{Trial, fixtures, integer_fixtures, stateful_fixtures};
 
 #[test]
 fn every_pass_has_golden_fixtures_with_a_near_miss() {
@@ -31,4 +31,20 @@ fn every_pass_and_pipeline_keeps_what_random_graphs_compute() {
         assert!(floats.refused + integers.refused < 32, "`{name}` refuses every graph");
         assert!(!name.starts_with("legalize") || floats.changed > 0, "no graph gives `{name}` any work");
     }
+}
+
+/// A pass may refuse a graph for what it does with its state, but never get it wrong.
+#[test]
+fn every_pass_and_pipeline_keeps_state_and_functions_right() {
+    let registry = Registry::linked().unwrap();
+    let names = registry.passes().map(|(name, _)| name).chain(registry.pipelines().map(|(name, _)| name));
+    let failure = |name| {
+        let trial = Trial { target: Some("tf-1.15"), may_refuse: true, cases: 12, ..Trial::new(name) };
+        match trial.run(&stateful_fixtures(), &registry) {
+            Ok(tally) => (tally.refused == 12).then(|| format!("`{name}` refuses every graph")),
+            Err(failure) => Some(failure),
+        }
+    };
+    let failures: Vec<_> = names.filter_map(failure).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
 }

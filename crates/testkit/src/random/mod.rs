@@ -32,8 +32,10 @@
 //! # }
 //! ```
 
+mod functions;
 mod graphs;
 mod integers;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -46,6 +48,7 @@ use regraft_pass::Registry;
 
 pub use self::graphs::fixtures;
 pub use self::integers::integer_fixtures;
+pub use self::state::stateful_fixtures;
 
 /// What a pass did with the graphs that it was tried on.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,14 +59,14 @@ pub struct Tally {
     pub refused: usize,
 }
 
-/// Holds linked passes, in the short form, to seeded [`fixtures`] and [`integer_fixtures`].
+/// Holds linked passes, in the short form, to seeded [`fixtures`], [`integer_fixtures`] and [`stateful_fixtures`].
 ///
 /// # Panics
 /// With the smallest graph that they refuse or get wrong, as a fixture that is ready to be saved.
 #[track_caller]
 pub fn hold(passes: &str) -> Tally {
     let registry = Registry::linked().unwrap_or_else(|error| panic!("{error}"));
-    let graphs = proptest::prop_oneof![3 => fixtures(), 1 => integer_fixtures()];
+    let graphs = proptest::prop_oneof![3 => fixtures(), 1 => integer_fixtures(), 1 => stateful_fixtures()];
     match Trial::new(passes).run(&graphs, &registry) {
         Ok(tally) => tally,
         Err(failure) => panic!("{failure}"),

@@ -1,4 +1,5 @@
 use proptest::prelude::*;
+use proptest::strategy::ValueTree;
 use regraft_pass::Manual;
 use regraft_pass::analysis::{Constants, Ranges};
 use regraft_pass::prelude::*;
@@ -54,4 +55,41 @@ fn a_wrong_pass_is_caught_on_a_small_graph() {
         "{failure}"
     );
     assert!(crate::golden::check(fixture, &registry).unwrap_err().contains("differs"));
+}
+
+#[test]
+fn stateful_graphs_run_and_show_each_kind_of_write_in_later_calls() {
+    let (mut runner, mut seen) = (TestRunner::new(config(0)), String::new());
+    for _ in 0..100 {
+        let fixture = stateful_fixtures().new_tree(&mut runner).unwrap().current();
+        let mut module =
+            ir::text::parse(&fixture, &ops::TensorFlow).unwrap_or_else(|error| panic!("{error}\n{fixture}"));
+        module.saved = Some(std::sync::Arc::new(Ones));
+        let mut interpreter = ops::Interpreter::new(&module).unwrap();
+        let inputs = [Tensor::new(&[2, 2], vec![0.5f32, -1.0, 2.0, 0.25]), Tensor::scalar(true)];
+        let [first, second] =
+            [(); 2].map(|()| interpreter.run(&inputs).unwrap_or_else(|error| panic!("{error}\n{fixture}")));
+        if first != second {
+            assert!(fixture.contains("Assign") || fixture.contains("Insert"), "{fixture}");
+            seen += &fixture;
+        }
+    }
+    for op in
+        ["AssignAdd(", "AssignVariableOp(", "InsertV2(", "Call(", "If(", "While(", "RefSwitch(", "RefEnter("]
+    {
+        assert!(seen.contains(op), "no graph whose calls differ has {op}");
+    }
+}
+
+#[derive(Debug)]
+struct Ones;
+
+impl ir::SavedValues for Ones {
+    fn value(&self, _: &ir::Node) -> Result<Option<Tensor>> {
+        Ok(Some(Tensor::new(&[2, 2], vec![1f32; 4])))
+    }
+
+    fn origin(&self) -> String {
+        "ones".into()
+    }
 }

@@ -1,4 +1,4 @@
-"""Run small graphs over tables, lists, arrays, stacks and strings on real TensorFlow.
+"""Run small graphs over tables, lists, arrays, stacks and more on real TensorFlow.
 
 usage: record_state.py FOLDER
 
@@ -13,7 +13,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -247,7 +247,8 @@ def lists() -> Iterator[Program]:
         return on_list("ConcatV2", shape, longs(*leading))
 
     stack, length, shape = on_list("Stack", -1), on_list("Length"), on_list("ElementShape")
-    rows, vague, pairs = on_list("FromTensor", ROWS, [2]), on_list("Reserve", -1, 3), on_list("Reserve", [2], 2)
+    rows = on_list("FromTensor", ROWS, [2])
+    vague, pairs = on_list("Reserve", -1, 3), on_list("Reserve", [2], 2)
     push, pop, empty = on_list("PushBack", [7.0, 8.0]), on_list("PopBack", -1), ("EmptyTensorList", [-1], 1)
     blocks, no_indices = on_list("Reserve", [-1, 2], 3), np.array([], np.int32)
     for steps in [
@@ -384,6 +385,30 @@ def optionals() -> Iterator[Program]:
     yield chain(("OptionalNone",), get([F32], [[]]))
 
 
+def partitions() -> Iterator[Program]:
+    nothing = np.array([], np.int32)
+    for data, parts in [
+        (ROWS, [2, 0, 2]),
+        (ROWS, [[0, 1], [1, 1], [2, 0]]),
+        (["a", "b"], 1),
+        (np.zeros((0, 2), np.float32), nothing),
+        (ROWS, [0, 3, 0]),
+        (ROWS, [0, -1, 0]),
+        (ROWS, [0, 1]),
+    ]:
+        yield chain(("DynamicPartition", data, parts, {"num_partitions": 3}))
+    for indices, values in [
+        (([3, 0, 1], 2, [[0]]), (ROWS, [7.0, 8.0], [[[9.0, 0.5]]])),
+        (([1, 0], nothing), (["a", "b"], np.array([], object))),
+        ((nothing,), (np.zeros((0, 2), np.float32),)),
+        (([0, 1, -1],), (ROWS,)),
+        (([0, 1],), (ROWS,)),
+        (([0, 1, 2], 3), (ROWS, [1.0])),
+    ]:
+        yield chain(("DynamicStitch", indices, values))
+    yield chain(("ParallelDynamicStitch", ([2, 0, 1],), (ROWS,)))
+
+
 def strings() -> Iterator[Program]:
     # The hash takes another path for each range of lengths, and works in blocks of 64 bytes.
     lengths = [0, 1, 2, 3, 4, 7, 8, 16, 17, 32, 33, 64, 65, 127, 128, 129, 192]
@@ -395,8 +420,9 @@ def strings() -> Iterator[Program]:
     floats = [0.0, -0.0, 0.1, 2.5, -1234567.9, 1e-5, 999999.5, 1e20, float("inf"), float("nan")]
     padded: list[dict[str, Any]] = [{}, {"width": 5}, *({"width": 5, "fill": fill} for fill in " +-0x")]
     for attrs in padded:
-        for value in [longs(0, -12, 1 << 40), np.array([7, 255], np.uint8), [True, False], [-1.5, float("inf")]]:
-            yield chain(("AsString", value, attrs | ({"precision": 1} if array(value).dtype.kind == "f" else {})))
+        for value in [longs(0, -12, 1 << 40), np.array([7, 255], np.uint8), [True, False]]:
+            yield chain(("AsString", value, attrs))
+        yield chain(("AsString", [-1.5, float("inf")], {**attrs, "precision": 1}))
     for style in [{}, {"scientific": True}, {"shortest": True}]:
         for precision in [-1, 0, 9]:
             yield chain(("AsString", floats, {**style, "precision": precision}))
@@ -410,10 +436,9 @@ def strings() -> Iterator[Program]:
 
 
 def main() -> None:
-    families: list[Callable[[], Iterator[Program]]] = [tables, lists, arrays, stacks, optionals, strings]
     head = f"// Recorded on TensorFlow {tf.__version__} by `cargo xtask record-state`.\n"
     with tempfile.TemporaryDirectory() as scratch:
-        for family in families:
+        for family in (tables, lists, arrays, stacks, optionals, partitions, strings):
             cases = [program.record(Path(scratch)) for program in family()]
             (Path(sys.argv[1]) / f"{family.__name__}.txt").write_text(head + "\n".join(cases))
             print(f"{family.__name__}: {len(cases)} cases", flush=True)

@@ -1,4 +1,4 @@
-//! The ops that have no lowering, since they have state or work on strings or containers.
+//! The ops that have no lowering, since they have state or work on strings, containers or sizes that the data decides.
 //!
 //! Each family of them is a module with a table of kernels, and keeps what it must in the [`State`].
 
@@ -6,6 +6,7 @@ mod arrays;
 mod elements;
 mod lists;
 mod optionals;
+mod partitions;
 mod philox;
 mod random;
 mod stacks;
@@ -28,6 +29,7 @@ const FAMILIES: &[&[Kernel]] = &[
     arrays::KERNELS,
     lists::KERNELS,
     optionals::KERNELS,
+    partitions::KERNELS,
     random::KERNELS,
     stacks::KERNELS,
     strings::KERNELS,

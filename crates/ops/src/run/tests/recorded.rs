@@ -54,7 +54,7 @@ fn check(case: &str) -> Result<(), String> {
 #[test]
 fn results_and_rejections_are_those_of_tensorflow() {
     let mut failures = Vec::new();
-    for family in ["tables", "lists", "arrays", "stacks", "optionals", "strings"] {
+    for family in ["tables", "lists", "arrays", "stacks", "optionals", "partitions", "strings"] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../testdata/state/{family}.txt"));
         for case in fs::read_to_string(path).unwrap().split("\n\n") {
             failures.extend(check(case).err().map(|problem| format!("{case}\n{problem}")));

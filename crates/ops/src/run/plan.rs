@@ -130,7 +130,12 @@ impl Plan {
             let sources = sources(id).map(|source| source.map(|id| numbers[&id].0)).collect();
             members.push(Member { node: &graph[id], sources });
         }
-        let frames = frames::schedule(&members, roots().map(|id| numbers[&id].0))?;
+        // A function's effects may lie inside its loops, and then happen in each iteration.
+        let outside_loops: Vec<_> = match graph.is_body() {
+            true => request.fetches.iter().filter_map(producer).collect(),
+            false => roots().collect(),
+        };
+        let frames = frames::schedule(&members, outside_loops.iter().map(|id| numbers[id].0))?;
         let fetches = request.fetches.iter().map(|value| (*value, slot(value))).collect();
         let mut plan = Plan { steps, frames, slot_count, fetches };
         plan.free_after_last_use();

@@ -16,7 +16,7 @@ pub(crate) fn apply(graph: &Graph, draft: &mut Draft) {
         let (value, node) = (port.value, &graph[port.value.node]);
         let is_own_name = crate::meta::find_value(graph, &port.key) == Some(value);
         let mut name = if is_own_name { node.name.to_string() } else { node_name(&port.key) };
-        if is_own_name && !names.contains(&name) || is_own_name && value.port > 0 {
+        if is_own_name && (value.port > 0 || !names.contains(&name)) {
             names.insert(name);
             named.insert(value.node);
             continue;

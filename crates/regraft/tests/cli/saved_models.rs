@@ -14,6 +14,12 @@ fn with_sample(name: &str) -> Folder {
 }
 
 impl Folder {
+    fn call(&self, model: &str, key: &str, input: &[f32]) -> Tensor {
+        self.feed(&[(key, Tensor::vector(input))]);
+        self.ok(&format!("run {model} --feed in.npz -o out.npz --backend interp"));
+        self.results().remove(0).1
+    }
+
     fn signature_keys(&self, model: &str) -> Vec<String> {
         let report = self.json(&format!("inspect {model} --json"));
         report["signatures"]
@@ -30,15 +36,13 @@ fn what_one_signature_feeds_another_still_computes() {
     let folder = with_sample("graphs");
     assert!(folder.ok("opt model -o model").stderr.contains("`train,gpu` are left out"));
     assert_eq!(folder.signature_keys("model"), ["from/raw", "from_middle", "lookup", "sparse"]);
-    let inputs = |signature: &str| {
-        let report = folder.json(&format!("inspect model --signature {signature} --json"));
-        report["inputs"].as_array().unwrap().iter().map(|input| input["name"].clone()).collect::<Vec<_>>()
-    };
-    assert_eq!([inputs("from/raw"), inputs("from_middle")], [["x:0"], ["m"]]);
+    assert_eq!(folder.call("model --signature from/raw", "x:0", &[1.]), Tensor::vector([6f32]));
+    assert_eq!(folder.call("model --signature from_middle", "m", &[1.]), Tensor::vector([3f32]));
 
     folder.ok("opt model -o frozen --pipeline inference --signature from/raw");
     assert_eq!(folder.signature_keys("frozen"), ["from/raw"]);
     assert_eq!(fs::read_dir(folder.path("frozen")).unwrap().count(), 1);
+    assert_eq!(folder.call("frozen", "x:0", &[1.]), Tensor::vector([6f32]));
 }
 
 #[test]

@@ -109,6 +109,9 @@ impl Form {
             }
             Kind::Graph(encoding) => encoding
                 .stage::<GraphDef>(&graph::export_alone(&*saved_model::export::as_graph(module)?)?, path),
+            Kind::MetaGraph(encoding) if variables::added::overlay(module).is_some() => {
+                return variables::added::write_meta_graph(module, path, encoding);
+            }
             Kind::MetaGraph(encoding) => {
                 encoding.stage::<MetaGraphDef>(&saved_model::export::meta_graph(module)?, path)
             }

@@ -32,8 +32,9 @@ type Feed = (Name, String, Vec<Tensor>);
 
 pub(crate) fn compare(fixture: &Fixture, result: &Module, accuracy: Accuracy) -> Verdict {
     let outputs = &fixture.module.main.interface().outputs;
-    if !outputs.iter().map(|port| &port.key).eq(result.main.interface().outputs.iter().map(|port| &port.key))
-    {
+    let is_new = |key: &Name| outputs.iter().all(|port| port.key != *key);
+    let keys = result.main.interface().outputs.iter().map(|port| &port.key);
+    if !outputs.iter().map(|port| &port.key).eq(keys.filter(|key| !(is_new(key) && key.ends_with("_out")))) {
         return Err("the outputs are not those of the original".into());
     }
     if accuracy == Accuracy::Lossy && fixture.tolerance.is_none() {
@@ -105,19 +106,30 @@ fn calls(module: &Module, feeds: &[Feed]) -> Verdict<Vec<Vec<Tensor>>> {
         let open = open.filter(|&value| !module.main.is_fed(value));
         interface.inputs.extend(open.map(|value| Port { key: key.clone(), value }));
     }
-    let tensors = |port: &Port| {
-        let feed = feeds.iter().find(|(key, ..)| *key == port.key);
-        feed.map(|(.., tensors)| tensors).ok_or(format!("`{}` is a new input", port.key))
+    let source = |port: &Port| match feeds.iter().find(|(key, ..)| *key == port.key) {
+        Some((.., tensors)) => Ok((tensors.clone(), None)),
+        None => carried_state(&module, port).ok_or(format!("`{}` is a new input", port.key)),
     };
-    let inputs: Vec<_> = interface.inputs.iter().map(tensors).collect::<Verdict<_>>()?;
+    let mut inputs: Vec<_> = interface.inputs.iter().map(source).collect::<Verdict<_>>()?;
     module.main.set_interface(interface);
     regraft_ops::seed_random_ops(&mut module, 0).map_err(|error| error.to_string())?;
     let mut interpreter = Interpreter::new(&module).map_err(|error| error.to_string())?;
     interpreter.limit_iterations(MAX_ITERATIONS);
     let call = |call: usize| {
-        interpreter.run(&inputs.iter().map(|tensors| tensors[call].clone()).collect::<Vec<_>>())
+        let fed: Vec<_> = inputs.iter().map(|(tensors, _)| tensors[call].clone()).collect();
+        let outputs = interpreter.run(&fed).map_err(|error| error.to_string())?;
+        inputs.iter_mut().for_each(|(tensors, from)| tensors.extend(from.map(|at| outputs[at].clone())));
+        Ok(outputs)
     };
-    (0..CALLS).map(call).collect::<Result<_, _>>().map_err(|error| error.to_string())
+    (0..CALLS).map(call).collect()
+}
+
+/// For a new input `NAME_in`: its default, and the position of the output `NAME_out` that feeds the next call.
+fn carried_state(module: &Module, input: &Port) -> Option<(Vec<Tensor>, Option<usize>)> {
+    let (graph, output) = (&module.main, format!("{}_out", input.key.strip_suffix("_in")?));
+    let position = graph.interface().outputs.iter().position(|port| port.key == output)?;
+    let first = graph.constant(*graph[input.value.node].operands.first()?)?;
+    Some((vec![first.clone()], Some(position)))
 }
 
 fn usual_tolerance(accuracy: Accuracy, dtype: DType) -> f64 {

@@ -28,6 +28,11 @@ impl Overlay {
     pub fn base(&self) -> Option<&Arc<dyn SavedValues>> {
         self.base.as_ref()
     }
+
+    /// Whether a pass has given the variable node of this name its value.
+    pub fn is_new(&self, variable: &str) -> bool {
+        matches!(self.changes.get(variable), Some(Change::Value(_)))
+    }
 }
 
 impl SavedValues for Overlay {

@@ -21,7 +21,7 @@ use crate::draft::Draft;
 use crate::{Extent, ReadOptions, code, graph};
 
 /// Where a module carries the MetaGraphDef without its graph.
-const CARRIED: &str = "meta_graph_def";
+pub(crate) const CARRIED: &str = "meta_graph_def";
 
 /// The number of `MetaGraphDef.graph_def`.
 const GRAPH_FIELD: u32 = 2;

@@ -128,6 +128,7 @@ impl Repair for VariableDef {
     fn repair(&mut self, graph: &Graph) -> bool {
         let variable = find(graph, &self.variable_name).filter(|&id| is_variable(&graph[id]));
         let Some(variable) = variable else { return false };
+        self.is_resource = graph[variable].op == "VarHandleOp";
         if !all_exist(graph, [&self.initial_value_name]) {
             self.initial_value_name.clear();
         }

@@ -1,5 +1,6 @@
 //! Joins a module's variables to a checkpoint, and keeps the two together when the module is written.
 
+pub(crate) mod added;
 mod keys;
 mod objects;
 pub(crate) mod saver;
@@ -113,6 +114,10 @@ pub(crate) fn companions(module: &Module, path: &Path, form: Form) -> Result<Vec
     let Some(saved) = module.saved.as_deref().filter(|_| has_variables(module)) else {
         return Ok(Vec::new());
     };
+    if let Some(node) = added::variables(module).next() {
+        let message = format!("this form cannot hold the value of the new variable `{}`", node.name);
+        return Err(Diagnostic::new(code::NO_VALUE, message).help("write a .meta or a SavedModel"));
+    }
     let bound = (saved as &dyn Any).downcast_ref::<Bound>();
     let found = checkpoint::beside(path);
     if bound.zip(found.as_deref()).is_some_and(|(bound, found)| is_same(&bound.path, found)) {

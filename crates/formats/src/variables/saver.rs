@@ -88,6 +88,7 @@ pub(crate) fn provide<'a>(
         return Ok(Values::None);
     }
     meta.saver_def = Some(add_saver(graph, &saved, draft));
+    super::added::list(module, meta);
     Ok(Values::Fresh(saved.into_iter().map(|(id, _)| &graph[id]).collect()))
 }
 

@@ -4,6 +4,7 @@ mod blame;
 mod inputs;
 mod judge;
 mod reference;
+mod state;
 mod tensorflow;
 
 use std::collections::BTreeMap;

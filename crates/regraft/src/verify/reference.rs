@@ -8,6 +8,7 @@ use regraft_tensor::Tensor;
 
 use super::inputs::{Inputs, MadeUpWeights};
 use super::judge::Judge;
+use super::state::{self, State};
 use super::{Omission, Tolerance, VerifyOptions};
 use crate::{Gap, code};
 use regraft_pass::is_blank;
@@ -164,13 +165,14 @@ impl<'a> Reference<'a> {
     ) -> Result<Result<Vec<Vec<Tensor>>>> {
         let (positions, inputs): (Vec<_>, Vec<_>) = self.inputs.places(&module.main).into_iter().unzip();
         let pick = |call: &Vec<Tensor>| positions.iter().map(|&position| call[position].clone()).collect();
+        let states = State::all(&module.main, &inputs);
         let mut module = module.clone();
         module.saved.get_or_insert_with(|| Arc::new(MadeUpWeights));
         module.main.set_interface(Interface { inputs, ..interface });
         if let Err(error) = seed_random_ops(&mut module, draw.salt) {
             return Ok(Err(error));
         }
-        judge.run(module, &draw.calls.iter().map(pick).collect::<Vec<_>>())
+        state::run(judge, module, &states, draw.calls.iter().map(pick).collect())
     }
 
     /// The first way in which a graph departs from the original on one draw.

@@ -233,3 +233,21 @@ fn a_flag_that_a_pass_fixes_is_fed_to_the_original() {
         assert_eq!(report["verification"]["fixed_flags"]["is_training"], value);
     }
 }
+
+#[test]
+fn state_that_became_an_input_is_fed_back() {
+    let folder = Folder::with_model(
+        "graph(%x: f32[]) {
+          %sum = VarHandleOp {dtype = f32, shape = shape[]}
+          %one = Const {value = 1.0}
+          %start = AssignVariableOp(%sum, %one)
+          %add = AssignAddVariableOp(%sum, %x)
+          %y = ReadVariableOp(%sum) after(%add) {dtype = f32}
+          fetch %y
+          init %start
+        }",
+    );
+    let said = folder.ok("opt model.rg -o pure.rg --passes state-to-io --verify").stdout;
+    assert!(said.contains("verified 1 output"), "{said}");
+    assert!(folder.text("pure.rg").contains("fetch %y, %sum_out"));
+}

@@ -9,7 +9,8 @@ mod vocabularies;
 use regraft_pass::prelude::*;
 
 use self::plan::Plan;
-use crate::handles::{Handles, Reach, Site, State, StateId, Usage};
+use crate::handles::{Handles, Reach, Site, StateId, Usage};
+use crate::promotion::choose_variables;
 
 /// Replaces variables with constants that hold their values from the checkpoint.
 ///
@@ -45,7 +46,7 @@ impl Pass for Freeze {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
         vocabularies::embed(cx)?;
         let (module, handles) = (cx.module(), &*cx.analysis::<Handles>()?);
-        let (graph, chosen) = (&module.main, self.choose(module, handles)?);
+        let (graph, chosen) = (&module.main, choose_variables(module, handles, &self.only, &self.except)?);
         let initializers = useful_initializers(graph, handles, &chosen);
         let mut interface = ir::Interface { initializers, kept: Vec::new(), ..graph.interface().clone() };
         let running = handles.reach(graph.needed_by(interface.nodes()));
@@ -80,31 +81,6 @@ impl Pass for Freeze {
         plan.apply(cx)?;
         tidy(cx.module_mut(), &called_before);
         Ok(())
-    }
-}
-
-impl Freeze {
-    fn choose(&self, module: &Module, handles: &Handles) -> Result<FxHashSet<StateId>> {
-        let matches = |pattern: &String, (id, variable): (StateId, &State)| {
-            let shared = handles.definitions(id).map(|node| state_name(&module.main[node]).1);
-            let mut rests = shared
-                .chain([variable.name.as_str()])
-                .filter_map(|name| name.strip_prefix(pattern.trim_end_matches(":0").trim_end_matches('/')));
-            rests.any(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        for pattern in self.only.iter().chain(&self.except) {
-            if !handles.variables().any(|variable| matches(pattern, variable)) {
-                let near =
-                    did_you_mean(pattern, handles.variables().map(|(_, variable)| variable.name.as_str()));
-                return Err(Diagnostic::new(505, format!("there is no variable or scope named `{pattern}`"))
-                    .help(near.unwrap_or_else(|| "`regraft inspect` lists the model's variables".into())));
-            }
-        }
-        let chosen = handles.variables().filter(|&variable| {
-            let is_among = |patterns: &[String]| patterns.iter().any(|pattern| matches(pattern, variable));
-            (self.only.is_empty() || is_among(&self.only)) && !is_among(&self.except)
-        });
-        Ok(chosen.map(|(id, _)| id).collect())
     }
 }
 

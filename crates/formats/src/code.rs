@@ -20,6 +20,7 @@ pub(crate) const DAMAGED_CHECKPOINT: u16 = 122;
 pub(crate) const MISSING_KEY: u16 = 123;
 pub(crate) const MISMATCHED_VALUE: u16 = 124;
 pub(crate) const CHECKPOINT_IN_THE_WAY: u16 = 125;
+pub(crate) const BAD_KEY_EDIT: u16 = 126;
 
 pub(crate) const BAD_ASSET: u16 = 130;
 pub(crate) const NO_META_GRAPH: u16 = 131;

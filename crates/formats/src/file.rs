@@ -34,6 +34,12 @@ pub(crate) fn map(path: &Path) -> Result<Bytes> {
     })
 }
 
+/// A map of some bytes that a file is known to have.
+pub(crate) fn map_range(file: &File, offset: u64, size: usize) -> io::Result<Bytes> {
+    // SAFETY: as in `map`.
+    unsafe { memmap2::MmapOptions::new().offset(offset).len(size).map(file) }.map(Bytes::from_owner)
+}
+
 /// The last part of a path.
 pub(crate) fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
@@ -84,6 +90,16 @@ impl Staged {
         let (mut out, staged) = Staged::open(path)?;
         contents(&mut out).map_err(|error| cannot_write(path, error))?;
         out.flush().map_err(|error| cannot_write(path, error))?;
+        Ok(staged)
+    }
+
+    /// A copy that does not pass through memory.
+    pub(crate) fn copy(from: &Path, to: &Path) -> Result<Staged> {
+        let mut source = File::open(from).map_err(|error| {
+            Diagnostic::new(code::CANNOT_READ, format!("cannot read the file: {error}")).in_file(from)
+        })?;
+        let (mut out, staged) = Staged::open(to)?;
+        io::copy(&mut source, out.get_mut()).map_err(|error| cannot_write(to, error))?;
         Ok(staged)
     }
 

@@ -19,7 +19,7 @@ use std::path::Path;
 
 use regraft_ir::{Module, Result};
 
-pub use checkpoint::{Checkpoint, CheckpointWriter};
+pub use checkpoint::{Checkpoint, CheckpointWriter, KeyEdits, OBJECT_GRAPH, SavedTensor};
 pub use file::write_atomically;
 pub use form::Form;
 pub use meta::signatures::{Signature, require_one_signature, signatures};

@@ -38,7 +38,6 @@ def every_type() -> None:
                 tensors=list(values.values()),
             )
         )
-        session.run(tf.raw_ops.Save(filename="v1.ckpt", tensor_names=["w"], data=[values["float32"]]))
 
 
 def functions() -> None:

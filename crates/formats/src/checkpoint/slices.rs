@@ -62,7 +62,11 @@ impl Region {
         self.common(other).all(|range| !range.is_empty())
     }
 
-    fn dims(&self) -> Vec<usize> {
+    pub(super) fn len(&self) -> usize {
+        self.ranges.iter().map(Range::len).product()
+    }
+
+    pub(super) fn dims(&self) -> Vec<usize> {
         self.ranges.iter().map(Range::len).collect()
     }
 
@@ -101,7 +105,7 @@ impl Region {
         width: usize,
         items: impl Fn(&'a Tensor) -> Option<Items>,
     ) -> Option<Vec<T>> {
-        let count: usize = self.dims().iter().product();
+        let count = self.len();
         let (mut all, mut filled) = (vec![T::default(); count * width], vec![false; count]);
         for (region, tensor) in parts {
             let (items, common) = (items(tensor)?, self.common(region).collect::<Vec<_>>());

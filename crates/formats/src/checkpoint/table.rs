@@ -1,4 +1,4 @@
-//! The sorted table of a checkpoint's index: blocks of prefix-compressed rows, found through an index block.
+//! The sorted table of a V2 index or a V1 file: blocks of prefix-compressed rows, found through an index block.
 
 use std::io::{self, Write};
 
@@ -29,14 +29,33 @@ const MALFORMED: &str = "a block is malformed";
 
 type Row = (Vec<u8>, Bytes);
 
+/// For each block, a key that is not below any of its own, and its place.
+pub(super) struct Index(Vec<(Vec<u8>, (usize, usize))>);
+
+impl Index {
+    pub(super) fn read(file: &Bytes) -> Result<Index, &'static str> {
+        let start = file.len().checked_sub(FOOTER_BYTES).filter(|_| file.ends_with(&MAGIC));
+        let mut footer = file.slice(start.ok_or("it is cut short, or is another kind of file")?..);
+        let (_meta_index, index) = take_place(&mut footer).zip(take_place(&mut footer)).ok_or(MALFORMED)?;
+        let blocks = rows(block(file, index)?).ok_or(MALFORMED)?.into_iter();
+        let blocks = blocks.map(|(bound, mut place)| Some((bound, take_place(&mut place)?)));
+        blocks.collect::<Option<_>>().map(Index).ok_or(MALFORMED)
+    }
+
+    /// Reads only the block that could hold the key.
+    pub(super) fn get(&self, file: &Bytes, key: &[u8]) -> Result<Option<Bytes>, &'static str> {
+        let Some(&(_, place)) = self.0.get(self.0.partition_point(|(bound, _)| &bound[..] < key)) else {
+            return Ok(None);
+        };
+        let mut rows = rows(block(file, place)?).ok_or(MALFORMED)?.into_iter();
+        Ok(rows.find(|row| row.0 == key).map(|(_, value)| value))
+    }
+}
+
 /// Every key with its value, in order; or what is wrong with the file.
 pub(super) fn read(file: &Bytes) -> Result<Vec<Row>, &'static str> {
-    let start = file.len().checked_sub(FOOTER_BYTES).filter(|_| file.ends_with(&MAGIC));
-    let mut footer = file.slice(start.ok_or("it is cut short, or is another kind of file")?..);
-    let (_meta_index, index) = take_place(&mut footer).zip(take_place(&mut footer)).ok_or(MALFORMED)?;
     let mut table = Vec::<Row>::new();
-    for (_, mut place) in rows(block(file, index)?).ok_or(MALFORMED)? {
-        let place = take_place(&mut place).ok_or(MALFORMED)?;
+    for (_, place) in Index::read(file)?.0 {
         for row in rows(block(file, place)?).ok_or(MALFORMED)? {
             if table.last().is_some_and(|last| last.0 >= row.0) {
                 return Err("its keys are out of order");

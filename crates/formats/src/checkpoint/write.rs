@@ -1,6 +1,5 @@
 //! Writes a V2 checkpoint a tensor at a time.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -8,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use prost::encoding::encode_varint;
 use regraft_ir::{Diagnostic, Result};
-use regraft_proto::tensor_shape_proto::Dim;
-use regraft_proto::{BundleEntryProto, BundleHeaderProto, Message, TensorShapeProto, VersionDef};
+use regraft_proto::{BundleEntryProto, BundleHeaderProto, Message, VersionDef};
 use regraft_tensor::{DType, Tensor};
 
-use super::{CHUNK_BYTES, Region, append_length, locate, masked, shard_suffix, slices, table};
+use super::bundle::{append_length, shard_suffix};
+use super::{CHUNK_BYTES, Checkpoint, Entries, Region, locate, masked, slices, table, typed_entry};
 use crate::code;
 use crate::file::{self, Staged};
 
@@ -24,15 +23,20 @@ pub struct CheckpointWriter {
     data: BufWriter<File>,
     staged: Staged,
     offset: u64,
-    entries: BTreeMap<Vec<u8>, BundleEntryProto>,
+    entries: Entries,
 }
 
 impl CheckpointWriter {
     /// Starts `PREFIX.index` and `PREFIX.data-00000-of-00001`.
     pub fn create(prefix: impl AsRef<Path>) -> Result<CheckpointWriter> {
         let prefix = prefix.as_ref().to_owned();
+        if prefix.is_dir() || prefix.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            let message = "a checkpoint is named by the start of its files' names, and this is a folder";
+            let help = format!("give a prefix in it, such as `{}`", prefix.join("model.ckpt").display());
+            return Err(Diagnostic::new(code::CANNOT_WRITE, message).in_file(&prefix).help(help));
+        }
         let (data, staged) = Staged::open(&file::with_suffix(&prefix, &shard_suffix(0, 1)))?;
-        Ok(CheckpointWriter { prefix, data, staged, offset: 0, entries: BTreeMap::new() })
+        Ok(CheckpointWriter { prefix, data, staged, offset: 0, entries: Entries::new() })
     }
 
     /// Whether a tensor, or a slice of one, has been added under this key.
@@ -47,21 +51,39 @@ impl CheckpointWriter {
 
     /// Adds a whole tensor, or with a region one slice of a partitioned one.
     pub(crate) fn add_region(&mut self, key: &str, region: Option<&Region>, tensor: &Tensor) -> Result<()> {
-        let stored_key = self.claim(key, region, tensor.dtype())?;
+        let stored_key = self.claim(key, region, tensor.dtype().number())?;
         if tensor.dtype().is_handle() {
             return Err(self.cannot_save(key, format!("it is a {}, not data", tensor.dtype())));
         }
         let start = self.offset;
         let checksum = self.write_tensor(tensor).map_err(|error| self.cannot_save(key, error))?;
-        self.record(stored_key, typed_entry(tensor.dtype(), tensor.dims()), start, masked(checksum));
+        self.record(stored_key, typed_entry(tensor.dtype().number(), tensor.dims()), start, masked(checksum));
+        Ok(())
+    }
+
+    /// Adds another checkpoint's tensor, of any type and in the slices that it has, without holding it in memory.
+    pub fn add_copy(&mut self, key: &str, source: &Checkpoint, source_key: &str) -> Result<()> {
+        let parts = source.parts(source_key)?;
+        for part in &parts {
+            let is_whole = parts.len() == 1 && part.region == Region::whole(part.region.full_dims());
+            let region = (!is_whole).then_some(&part.region);
+            let Some(stored) = source.stored(source_key, part)? else {
+                self.add_region(key, region, &source.read_part(source_key, part)?)?;
+                continue;
+            };
+            let (stored_key, start) = (self.claim(key, region, part.entry.dtype)?, self.offset);
+            stored.stream(part.region.len(), &mut |bytes| {
+                self.write(bytes).map_err(|error| self.cannot_save(key, error))
+            })?;
+            self.record(stored_key, part.entry.clone(), start, part.entry.crc32c);
+        }
         Ok(())
     }
 
     /// Writes the index, and puts the checkpoint in the place of any other of its prefix.
     pub fn finish(mut self) -> Result<()> {
         let data_path = file::with_suffix(&self.prefix, &shard_suffix(0, 1));
-        self.data.flush().map_err(|error| file::cannot_write(&data_path, error))?;
-        let index = self.stage_index(1)?;
+        let index = self.complete()?;
         let mut stale = locate::shards_of(&self.prefix);
         if stale.contains(&data_path) {
             stale.extend(self.bridge()?);
@@ -74,6 +96,23 @@ impl CheckpointWriter {
             }
         }
         Ok(())
+    }
+
+    /// The data and the index, for a prefix that is known to be free.
+    pub(super) fn stage(mut self) -> Result<Vec<Staged>> {
+        let index = self.complete()?;
+        Ok(vec![self.staged, index])
+    }
+
+    /// Sorted, and without those of slices.
+    pub(super) fn keys(&self) -> Vec<String> {
+        let keys = self.entries.keys().filter(|key| !key.starts_with(&[0]));
+        keys.map(|key| String::from_utf8_lossy(key).into_owned()).collect()
+    }
+
+    fn complete(&mut self) -> Result<Staged> {
+        self.data.flush().map_err(|error| file::cannot_write(&self.prefix, error))?;
+        self.stage_index(1)
     }
 
     /// Two files cannot be replaced in one step, and between two renames the old index would describe the new
@@ -99,7 +138,7 @@ impl CheckpointWriter {
     }
 
     /// Checks that the key, or this region of it, is free. Gives the key that the data goes under.
-    fn claim(&mut self, key: &str, region: Option<&Region>, dtype: DType) -> Result<Vec<u8>> {
+    fn claim(&mut self, key: &str, region: Option<&Region>, dtype: i32) -> Result<Vec<u8>> {
         if key.is_empty() || key.starts_with('\0') {
             return Err(self.cannot_save(key, "a key cannot be empty, or start with a zero byte"));
         }
@@ -177,10 +216,4 @@ impl CheckpointWriter {
     fn cannot_save(&self, key: &str, why: impl Display) -> Diagnostic {
         Diagnostic::new(code::CANNOT_WRITE, format!("cannot save `{key}`: {why}")).in_file(&self.prefix)
     }
-}
-
-fn typed_entry(dtype: DType, dims: &[usize]) -> BundleEntryProto {
-    let dim = dims.iter().map(|&size| Dim { size: size as i64, ..Dim::default() }).collect();
-    let shape = Some(TensorShapeProto { dim, ..TensorShapeProto::default() });
-    BundleEntryProto { dtype: dtype.number(), shape, ..BundleEntryProto::default() }
 }

@@ -18,7 +18,7 @@ pub(crate) use self::attr::export_shape;
 use self::budget::Budget;
 pub(crate) use self::node::order;
 use self::outputs::Library;
-pub(crate) use self::tensor::{import_dims, split_lengths};
+pub(crate) use self::tensor::{import_dims, import_listed, split_lengths};
 use crate::code;
 
 /// Where a module carries the GraphDef without its nodes, functions and versions.

@@ -96,6 +96,18 @@ pub(super) fn import(proto: &TensorProto, budget: &Budget) -> Result<Option<Tens
     tensor.transpose().map_err(bad_tensor)
 }
 
+/// A tensor whose every value is listed, and whose type and shape are stated elsewhere.
+pub(crate) fn import_listed(
+    proto: &TensorProto,
+    dtype: DType,
+    dims: &[usize],
+) -> Result<Tensor, TensorError> {
+    match dtype.byte_size() {
+        Some(width) => Tensor::from_bytes(dtype, dims, listed_bytes(proto, List::of(dtype), width).into()),
+        None => Tensor::from_strings(dims, proto.string_val.clone()),
+    }
+}
+
 /// The sizes of a fully known shape, and their product.
 pub(crate) fn import_dims(shape: Option<&TensorShapeProto>) -> Option<(Vec<usize>, usize)> {
     let dims = shape.iter().flat_map(|shape| &shape.dim).map(|dim| dim.size.try_into().ok());

@@ -141,9 +141,9 @@ pub(crate) fn write(module: &Module, path: &Path, encoding: Encoding) -> Result<
 
 fn write_variables(module: &Module, values: Values<'_>, folder: &StagedFolder) -> Result<()> {
     match (values, &module.saved) {
-        (Values::Copied(checkpoint), _) => checkpoint.file_suffixes().try_for_each(|suffix| {
-            folder.copy(&file::with_suffix(checkpoint.prefix(), &suffix), format!("{VARIABLES}{suffix}"))
-        }),
+        (Values::Copied(checkpoint), _) => {
+            checkpoint.stage_copy(&folder.place(VARIABLES)?)?.into_iter().try_for_each(file::Staged::commit)
+        }
         (Values::Fresh(variables), Some(saved)) => {
             let mut writer = CheckpointWriter::create(folder.place(VARIABLES)?)?;
             for node in variables {

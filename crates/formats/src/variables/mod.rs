@@ -137,11 +137,7 @@ pub(crate) fn companions(module: &Module, path: &Path, form: Form) -> Result<Vec
             .help("remove that checkpoint, or choose another name"));
     }
     tracing::warn!("the checkpoint {} is copied to {}, beside the model", saved.origin(), prefix.display());
-    let copies = checkpoint.file_suffixes().map(|suffix| {
-        let contents = file::map(&file::with_suffix(checkpoint.prefix(), &suffix))?;
-        Staged::new(&file::with_suffix(&prefix, &suffix), |out| out.write_all(&contents))
-    });
-    copies.collect()
+    checkpoint.stage_copy(&prefix)
 }
 
 /// An index holds a checksum of every value, so equal indexes mean equal checkpoints.

@@ -4,10 +4,7 @@ use regraft_ir::{Module, Name};
 use regraft_proto::{Message, MetaGraphDef, TrackableObjectGraph};
 
 use super::is_variable;
-use crate::checkpoint::Checkpoint;
-
-/// The key under which a checkpoint describes its objects.
-pub(super) const OBJECT_GRAPH: &str = "_CHECKPOINTABLE_OBJECT_GRAPH";
+use crate::checkpoint::{Checkpoint, OBJECT_GRAPH};
 
 /// The variables that the main graph passes to Python's functions as captures, with their keys.
 pub(super) fn captured_variables(

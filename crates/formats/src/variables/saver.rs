@@ -7,9 +7,8 @@ use regraft_proto::saver_def::CheckpointFormatVersion;
 use regraft_proto::{MetaGraphDef, SaverDef};
 use regraft_tensor::{Bytes, DType, Tensor};
 
-use super::objects::OBJECT_GRAPH;
 use super::{Bound, is_variable};
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, OBJECT_GRAPH};
 use crate::draft::Draft;
 use crate::{code, meta};
 

@@ -107,7 +107,7 @@ fn faults_name_the_key_and_the_file() {
     scratch.put("other.index", fs::read(sample("types.ckpt.index")).unwrap());
     shown.push(scratch.shown(value(&with_checkpoint(model.clone(), scratch.path("other")), "a")));
 
-    scratch.put("old.ckpt", fs::read(sample("v1.ckpt")).unwrap());
+    scratch.put("old.ckpt", &fs::read(sample("../checkpoints/v1-types.ckpt")).unwrap()[..100]);
     scratch.put("model.ckpt-7.index", &fs::read(sample("types.ckpt.index")).unwrap()[..100]);
     shown.extend(
         ["model.ckpt-7", "model.ckpt-8", "old.ckpt", ""]

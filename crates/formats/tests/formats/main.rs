@@ -1,5 +1,6 @@
 //! Reads and writes real files. `make_format_samples.py` had TensorFlow write those in `testdata/formats`.
 
+mod checkpoint_copies;
 mod checkpoint_writing;
 mod checkpoints;
 mod graphs;

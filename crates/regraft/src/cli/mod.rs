@@ -1,6 +1,7 @@
 //! The command line. Each command returns what it has for standard output.
 
 mod bench;
+mod ckpt;
 mod convert;
 mod diff;
 mod dump;
@@ -79,6 +80,7 @@ enum Command {
     Inspect(inspect::Args),
     Convert(convert::Args),
     Diff(diff::Args),
+    Ckpt(ckpt::Args),
     Passes(passes::Args),
     Explain(explain::Args),
     Schema(schema::Args),
@@ -95,6 +97,7 @@ impl Command {
             Command::Inspect(args) => args.run(),
             Command::Convert(args) => args.run(),
             Command::Diff(args) => args.run(),
+            Command::Ckpt(args) => args.run(),
             Command::Passes(args) => args.run(),
             Command::Explain(args) => args.run(),
             Command::Schema(args) => args.run(),

@@ -1,6 +1,7 @@
 //! Tests through the command.
 
 mod bad_input;
+mod checkpoints;
 mod commands;
 mod golden;
 mod interface;

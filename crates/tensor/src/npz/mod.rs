@@ -37,13 +37,20 @@ pub enum Error {
 
 /// Reads every array with its name, in the archive's order. Unicode arrays become UTF-8 strings.
 pub fn read(source: impl Read + Seek) -> Result<Vec<(String, Tensor)>, Error> {
+    read_each(source)?.collect()
+}
+
+/// Like [`read`], one array at a time.
+pub fn read_each(
+    source: impl Read + Seek,
+) -> Result<impl Iterator<Item = Result<(String, Tensor), Error>>, Error> {
     let mut archive = ZipArchive::new(source).map_err(|error| match error {
         ZipError::Io(error) if error.kind() != io::ErrorKind::UnexpectedEof => Error::Io(error),
         _ => Error::NotAnArchive,
     })?;
     let files = archive.file_names().map(|name| name.map(String::from));
     let files = files.collect::<Result<Vec<_>, _>>().map_err(io::Error::from)?;
-    let mut read_entry = |file: &str| -> io::Result<npy::Array> {
+    let mut read_entry = move |file: &str| -> io::Result<npy::Array> {
         let entry = archive.by_name(file)?;
         let size = entry.size();
         npy::Array::read(entry, size)
@@ -54,16 +61,23 @@ pub fn read(source: impl Read + Seek) -> Result<Vec<(String, Tensor)>, Error> {
     if files.contains(&types_file) {
         notes = read_entry(&types_file).and_then(parse_notes).map_err(in_array(TYPES_ENTRY))?;
     }
-    let arrays = files.iter().filter(|file| **file != types_file).map(|file| {
-        let name = file.strip_suffix(".npy").unwrap_or(file);
-        let tensor = read_entry(file).and_then(|array| array.into_tensor(notes.get(name)));
+    Ok(files.into_iter().filter(move |file| *file != types_file).map(move |file| {
+        let name = file.strip_suffix(".npy").unwrap_or(&file);
+        let tensor = read_entry(&file).and_then(|array| array.into_tensor(notes.get(name)));
         Ok((name.to_owned(), tensor.map_err(in_array(name))?))
-    });
-    arrays.collect()
+    }))
 }
 
 /// Writes the tensors under their names, uncompressed. Equal tensors give equal bytes.
 pub fn write(out: impl Write, tensors: &[(impl AsRef<str>, Tensor)]) -> Result<(), Error> {
+    write_each(out, tensors.iter().map(|(name, tensor)| (name.as_ref(), tensor.clone())))
+}
+
+/// Like [`write()`], for tensors that need not all be in memory at once.
+pub fn write_each<'a>(
+    out: impl Write,
+    tensors: impl Iterator<Item = (&'a str, Tensor)>,
+) -> Result<(), Error> {
     let mut archive = ZipWriter::new_stream(out);
     let mut add = |name: &str, tensor: &Tensor| -> io::Result<()> {
         let array = npy::Encoder::new(tensor)?;
@@ -76,12 +90,11 @@ pub fn write(out: impl Write, tensors: &[(impl AsRef<str>, Tensor)]) -> Result<(
     let mut taken = BTreeSet::from([TYPES_ENTRY]);
     let mut rows = Vec::new();
     for (name, tensor) in tensors {
-        let name = name.as_ref();
         if !taken.insert(name) {
             return Err(in_array(name)(invalid("the name is taken")));
         }
-        add(name, tensor).map_err(in_array(name))?;
-        rows.extend(note_row(name, tensor).into_iter().flatten().map(Bytes::from));
+        add(name, &tensor).map_err(in_array(name))?;
+        rows.extend(note_row(name, &tensor).into_iter().flatten().map(Bytes::from));
     }
     if !rows.is_empty() {
         add(TYPES_ENTRY, &Tensor::from_strings(&[rows.len() / 3, 3], rows).map_err(invalid)?)?;

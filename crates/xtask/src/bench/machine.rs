@@ -56,7 +56,7 @@ impl fmt::Display for Machine {
         }
         f.write_str(match self.pinned_to.is_empty() {
             true => ". Programs were not pinned to CPUs.",
-            false => ". Every program was pinned to the same CPUs, one a thread.",
+            false => ". Calls were pinned to the same CPUs in every program, one a thread.",
         })
     }
 }

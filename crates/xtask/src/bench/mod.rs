@@ -2,6 +2,7 @@
 //!
 //! A machine's speed drifts, so the programs take turns, and only a ratio from one run means much.
 
+mod files;
 mod machine;
 mod programs;
 mod report;
@@ -11,8 +12,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use clap::value_parser;
+use clap::{ValueEnum, value_parser};
 
+use self::files::Task;
 use self::machine::Machine;
 use self::programs::{Peer, Trial};
 use self::report::{Entry, Report, Row};
@@ -20,11 +22,18 @@ use crate::envs::execute;
 use crate::name_of;
 use crate::zoo::Model;
 
+const DEFAULT_MODELS: [Model; 4] = [Model::Mlp, Model::MobilenetV2, Model::Resnet50, Model::Minilm];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The models to time.
-    #[arg(long, value_delimiter = ',', default_value = "mlp,mobilenet_v2,resnet50,minilm")]
+    /// The models whose calls to time [default: mlp,mobilenet_v2,resnet50,minilm, or none with --tasks].
+    #[arg(long, value_delimiter = ',')]
     models: Vec<Model>,
+    /// The work on files to time [default: all, or none with --models].
+    #[arg(long, value_delimiter = ',')]
+    tasks: Vec<Task>,
+    #[command(flatten)]
+    files: files::Args,
     /// The thread counts to time them on.
     #[arg(long, value_delimiter = ',', default_value = "1,2", value_parser = value_parser!(u16).range(1..))]
     threads: Vec<u16>,
@@ -43,19 +52,26 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    let (models, tasks) = match (&args.models[..], &args.tasks[..]) {
+        ([], []) => (&DEFAULT_MODELS[..], Task::value_variants()),
+        chosen => chosen,
+    };
     let machine = Machine::detect();
     let launchers = args.threads.iter().map(|&count| machine.launcher(count)).collect::<Result<Vec<_>>>()?;
     // Whatever has to be built is built before anything is timed.
     let regraft = args.regraft.clone().map_or_else(build_release, Ok)?;
-    for model in &args.models {
+    for model in models {
         model.folder()?;
         if args.peers.iter().any(|peer| peer.reads_onnx()) {
             model.convert_to_onnx()?;
         }
     }
 
+    // These come first, while this process is still small: its memory is the least that can be measured.
+    let tasks = tasks.iter().map(|task| task.run(&args.files, &regraft, args.rounds));
+    let tasks = tasks.collect::<Result<_>>()?;
     let mut rows = Vec::new();
-    for &model in &args.models {
+    for &model in models {
         for (&threads, launcher) in args.threads.iter().zip(&launchers) {
             let trial = Trial::new(model.folder()?, threads, launcher, &regraft)?;
             let title = format!("{} on {threads} thread(s)", name_of(&model));
@@ -63,7 +79,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             rows.push(Row::new(model, threads, programs));
         }
     }
-    let report = Report { machine, rounds: args.rounds, rows };
+    let report = Report { machine, rounds: args.rounds, rows, tasks };
     print!("{report}");
     if let Some(path) = &args.json {
         let json = serde_json::to_string_pretty(&report)? + "\n";

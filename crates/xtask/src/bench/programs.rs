@@ -145,7 +145,7 @@ fn read_array(path: &Path, key: &str) -> Result<Tensor> {
     read().with_context(|| format!("reading {}", path.display()))
 }
 
-fn output(command: &mut Command) -> Result<Vec<u8>> {
+pub(super) fn output(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.output().with_context(|| format!("cannot start {:?}", command.get_program()))?;
     let log = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{command:?} ended with {}:\n{}", output.status, log.trim_end());

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::files::Line;
 use super::machine::Machine;
 use super::programs::{TOLERANCE, Timing};
 use crate::zoo::Model;
@@ -13,6 +14,7 @@ pub(super) struct Report {
     pub(super) machine: Machine,
     pub(super) rounds: u16,
     pub(super) rows: Vec<Row>,
+    pub(super) tasks: Vec<Line>,
 }
 
 /// Every program on one model and number of threads.
@@ -43,15 +45,31 @@ pub(super) struct Entry {
 
 impl Entry {
     pub(super) fn new(name: &'static str, rounds: Vec<Timing>) -> Entry {
-        let mut times: Vec<_> = rounds.iter().map(|round| round.median_ms).collect();
-        times.sort_by(f64::total_cmp);
-        let median_ms = times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]);
-        Entry { name, median_ms, rounds }
+        Entry { name, median_ms: median(rounds.iter().map(|round| round.median_ms)), rounds }
     }
+}
+
+pub(super) fn median(times: impl Iterator<Item = f64>) -> f64 {
+    let mut times: Vec<_> = times.collect();
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2].midpoint(times[(times.len() - 1) / 2])
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.rows.is_empty() {
+            self.write_calls(f)?;
+        }
+        if !self.tasks.is_empty() {
+            f.write_str(if self.rows.is_empty() { "" } else { "\n" })?;
+            Line::write_table(&self.tasks, f)?;
+        }
+        writeln!(f, "Machine: {}", self.machine)
+    }
+}
+
+impl Report {
+    fn write_calls(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let programs = self.rows.first().map_or(&[][..], |row| &row.programs);
         f.write_str("| model | threads |")?;
         for Entry { name, rounds, .. } in programs {
@@ -79,8 +97,7 @@ impl fmt::Display for Report {
         writeln!(
             f,
             "Error is regraft's distance from TensorFlow, over the largest output; no program's is above {TOLERANCE:e}."
-        )?;
-        writeln!(f, "Machine: {}", self.machine)
+        )
     }
 }
 
@@ -99,7 +116,7 @@ mod tests {
         let programs =
             vec![entry("regraft", &[9.0, 0.02, 0.01]), entry("a", &[120.0]), entry("b", &[0.04, 0.02])];
         let rows = vec![Row::new(Model::MobilenetV2, 2, programs)];
-        let table = Report { machine: Machine::detect(), rounds: 3, rows }.to_string();
+        let table = Report { machine: Machine::detect(), rounds: 3, rows, tasks: Vec::new() }.to_string();
         assert_eq!(table.lines().nth(2), Some("| mobilenet_v2 | 2 | 0.0200 | 120 | 0.0300 | 1.50 | 0.0e0 |"));
     }
 }

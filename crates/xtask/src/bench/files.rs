@@ -1,0 +1,171 @@
+//! Times work on files rather than calls, with its peak memory. TensorFlow checks each result.
+
+use std::fmt;
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::programs::output;
+use super::report::median;
+use crate::zoo::Model;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Task {
+    /// Freeze a SavedModel, beside TensorFlow.
+    Freeze,
+    /// Copy a large checkpoint with a key renamed.
+    Copy,
+}
+
+#[derive(clap::Args)]
+#[group(id = "files")]
+pub(super) struct Args {
+    /// The model that `freeze` takes.
+    #[arg(long, default_value = "resnet50", value_name = "MODEL")]
+    freeze_model: Model,
+    /// The size of the checkpoint that `copy` takes. Twice as much disk is needed.
+    #[arg(long, default_value_t = 3072, value_name = "MIB")]
+    checkpoint_mib: u32,
+}
+
+/// Times are the median of the rounds, and memory is their highest.
+#[derive(Serialize)]
+pub(super) struct Line {
+    task: String,
+    seconds: f64,
+    peak_bytes: u64,
+    weight_bytes: u64,
+    tensorflow: Option<Peer>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Peer {
+    seconds: f64,
+    version: String,
+}
+
+/// One run of regraft, from its start to its exit.
+struct Usage {
+    seconds: f64,
+    peak_bytes: u64,
+}
+
+impl Task {
+    pub(super) fn run(self, args: &Args, regraft: &Path, rounds: u16) -> Result<Line> {
+        // The usual temporary folder may be in memory.
+        let cache = crate::envs::cache("regraft-zoo")?;
+        fs::create_dir_all(&cache)?;
+        let scratch = TempDir::new_in(cache)?;
+        match self {
+            Task::Freeze => freeze(args.freeze_model, regraft, rounds, scratch.path()).context("freezing"),
+            Task::Copy => copy(args.checkpoint_mib, regraft, rounds, scratch.path()).context("copying"),
+        }
+    }
+}
+
+fn freeze(model: Model, regraft: &Path, rounds: u16, scratch: &Path) -> Result<Line> {
+    let (folder, frozen) = (model.folder()?, scratch.join("frozen.pb"));
+    let saved_model = folder.join("saved_model");
+    let (mut ours, mut theirs) = (Vec::new(), Vec::<Peer>::new());
+    for round in 1..=rounds {
+        let mut opt = Command::new(regraft);
+        let usage =
+            measure(opt.arg("opt").arg(&saved_model).args(["--pipeline", "inference", "-o"]).arg(&frozen))?;
+        let peer: Peer = serde_json::from_slice(&output(script("freeze")?.arg(&folder))?)?;
+        eprintln!(
+            "freeze, round {round}: regraft takes {:.3} s, TensorFlow {:.3} s",
+            usage.seconds, peer.seconds
+        );
+        ours.push(usage);
+        theirs.push(peer);
+    }
+    output(script("check-frozen")?.arg(&folder).arg(&frozen)).context("regraft's result is wrong")?;
+    let seconds = median(theirs.iter().map(|peer| peer.seconds));
+    let task = format!("freeze the {} SavedModel", crate::name_of(&model));
+    let line = Line::new(task, &ours, folder_bytes(&saved_model.join("variables"))?);
+    Ok(Line { tensorflow: theirs.pop().map(|peer| Peer { seconds, ..peer }), ..line })
+}
+
+fn copy(mib: u32, regraft: &Path, rounds: u16, scratch: &Path) -> Result<Line> {
+    let (original, copy) = (scratch.join("original"), scratch.join("copy"));
+    output(script("make-checkpoint")?.arg(&original).arg(mib.to_string()))?;
+    let (weight_bytes, mut ours) = (folder_bytes(scratch)?, Vec::new());
+    for round in 1..=rounds {
+        if round > 1 {
+            fs::remove_file(copy.with_extension("data-00000-of-00001"))?;
+        }
+        let mut command = Command::new(regraft);
+        command.args(["ckpt", "copy", "--rename", "embedding=words"]).arg(&original).arg("-o").arg(&copy);
+        let usage = measure(&mut command)?;
+        eprintln!("copy, round {round}: regraft takes {:.3} s", usage.seconds);
+        ours.push(usage);
+    }
+    let mut check = script("check-checkpoint")?;
+    output(check.arg(&copy).arg(mib.to_string()).arg("words")).context("regraft's result is wrong")?;
+    Ok(Line::new(format!("copy a checkpoint of {mib} MiB, renaming a key"), &ours, weight_bytes))
+}
+
+fn script(command: &str) -> Result<Command> {
+    let [python, script] = crate::zoo::script("bench_files.py")?;
+    let mut python = Command::new(python);
+    python.arg(script).arg(command);
+    Ok(python)
+}
+
+fn folder_bytes(folder: &Path) -> io::Result<u64> {
+    fs::read_dir(folder)?.map(|entry| Ok(entry?.metadata()?.len())).sum()
+}
+
+/// Peak memory is the resident set, in which mapped pages count. It is never less than this process's own.
+fn measure(command: &mut Command) -> Result<Usage> {
+    let start = Instant::now();
+    let spawned = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
+    let mut child = spawned.with_context(|| format!("cannot start {:?}", command.get_program()))?;
+    let mut log = String::new();
+    child.stderr.take().context("there is no pipe")?.read_to_string(&mut log)?;
+    let mut status = 0;
+    // SAFETY: `rusage` holds only numbers, so zeros are valid; both pointers are to live locals.
+    let (waited, usage) = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage), usage)
+    };
+    let seconds = start.elapsed().as_secs_f64();
+    ensure!(waited > 0 && status == 0, "{command:?} failed:\n{}", log.trim_end());
+    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    Ok(Usage { seconds, peak_bytes: usage.ru_maxrss as u64 * unit })
+}
+
+impl Line {
+    fn new(task: String, rounds: &[Usage], weight_bytes: u64) -> Line {
+        let peak_bytes = rounds.iter().map(|round| round.peak_bytes).max().unwrap_or(0);
+        let seconds = median(rounds.iter().map(|round| round.seconds));
+        Line { task, seconds, peak_bytes, weight_bytes, tensorflow: None }
+    }
+
+    pub(super) fn write_table(lines: &[Line], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "| task | regraft | TensorFlow | speed | peak memory | over the weights' size |")?;
+        writeln!(f, "|---|--:|--:|--:|--:|--:|")?;
+        for Line { task, seconds, peak_bytes, weight_bytes, tensorflow } in lines {
+            write!(f, "| {task} | {seconds:.2} s |")?;
+            match tensorflow {
+                Some(peer) => {
+                    write!(f, " {:.2} s ({}) | {:.1} |", peer.seconds, peer.version, peer.seconds / seconds)?
+                }
+                None => f.write_str(" | |")?,
+            }
+            let peak = *peak_bytes as f64;
+            writeln!(f, " {:.0} MB | {:.3} |", peak / 1e6, peak / *weight_bytes as f64)?;
+        }
+        f.write_str(
+            "\nregraft's time is its whole process, with the result written. TensorFlow's is `tf.saved_model.load` and\n\
+             `convert_variables_to_constants_v2`; importing TensorFlow and writing the result are not counted.\n\
+             Peak memory is regraft's resident set, mapped pages included. TensorFlow has checked each result.\n",
+        )
+    }
+}

@@ -20,7 +20,7 @@ mod vocabulary;
 
 pub use custom::custom_ops;
 pub use effects::{Effects, effects};
-pub use infer::infer_types;
+pub use infer::{infer_types, objection};
 #[doc(hidden)]
 pub use inventory;
 pub use lower::{LowerError, Lowered, evaluate, lower};

@@ -7,4 +7,4 @@ mod remove_identities;
 mod strip_devices;
 mod strip_training;
 
-pub use dce::unlisted_table_initializers;
+pub use dce::{dce, unlisted_table_initializers};

@@ -8,6 +8,8 @@ use crate::site::{Entry, Site};
 /// A function with its attributes filled in, of which it is known what runs and what must be waited for.
 pub(crate) struct Callee<'m> {
     body: &'m Graph,
+    /// The results that are wanted.
+    outputs: Vec<Value>,
     /// The nodes that run, but for the arguments, in order.
     nodes: Vec<(NodeId, Node)>,
     /// Once these have run, the call has no more effects.
@@ -28,6 +30,7 @@ impl<'m> Callee<'m> {
         module: &'m Module,
         function: &FunctionRef,
         arguments: usize,
+        results: impl IntoIterator<Item = usize>,
         awaits_reads: bool,
     ) -> Outcome<Callee<'m>> {
         let name = &function.name;
@@ -38,33 +41,36 @@ impl<'m> Callee<'m> {
             Node::ARGUMENT => ops::Effects::NONE,
             _ => ops::effects(module, &body[id]),
         };
-        let outputs = || body.interface().outputs.iter().map(|port| port.value.node);
+        let returned = &body.interface().outputs;
+        let wanted: Option<Vec<_>> =
+            results.into_iter().map(|index| Some(returned.get(index)?.value)).collect();
+        let outputs = wanted.or_skip(format!("`{name}` gives a list of values"))?;
         // TensorFlow runs a function's stateful nodes whether or not its results need them.
         let stateful = order.iter().copied().filter(|&id| {
             ops::signature(&body[id].op).is_none_or(|op| op.is_stateful) && effects(id).is_observable()
         });
         let targets = body.interface().targets.iter().map(|target| target.node);
-        let runs = body.needed_by(outputs().chain(targets).chain(stateful));
+        let runs = body.needed_by(returned.iter().map(|port| port.value.node).chain(targets).chain(stateful));
         let matters = |id: NodeId| effects(id).is_observable() || awaits_reads && effects(id).reads;
         let last_effects = last_effects(body, &order, &runs, &matters)?;
 
-        let needed = body.needed_by(outputs().chain(last_effects.iter().copied()));
+        let needed =
+            body.needed_by(outputs.iter().map(|value| value.node).chain(last_effects.iter().copied()));
         let copied = order.into_iter().filter(|&id| needed[id.index()] && body[id].op != Node::ARGUMENT);
-        let nodes = copied.map(|id| Ok((id, instantiate(module, &body[id], &function.attrs)?)));
-        Ok(Callee { body, nodes: nodes.collect::<Outcome<_>>()?, last_effects })
+        let nodes = copied.map(|id| Ok((id, instantiate(&body[id], &function.attrs)?)));
+        Ok(Callee { body, outputs, nodes: nodes.collect::<Outcome<_>>()?, last_effects })
     }
 
-    /// Adds the nodes under `prefix`, and returns the first `count` results.
-    pub(crate) fn copy(
-        &self,
-        site: &mut Site<'_, '_>,
-        prefix: &str,
-        entry: &Entry,
-        count: usize,
-    ) -> Outcome<Copied> {
-        let interface = self.body.interface();
-        let outputs = interface.outputs.get(..count).or_skip("its function gives a list of values")?;
-        let parameters = interface.inputs.iter().map(|port| port.value.node);
+    /// Whether a copy needs the argument at this position.
+    pub(crate) fn takes(&self, position: usize) -> bool {
+        let argument = self.body.interface().inputs[position].value;
+        self.outputs.contains(&argument) || self.body.users(argument).next().is_some()
+    }
+
+    /// Adds the nodes under `prefix`.
+    pub(crate) fn copy(&self, site: &mut Site<'_, '_>, prefix: &str, entry: &Entry) -> Outcome<Copied> {
+        let outputs = &self.outputs[..];
+        let parameters = self.body.interface().inputs.iter().map(|port| port.value.node);
         let arguments: FxHashMap<_, _> = parameters.zip(entry.arguments.iter().copied()).collect();
         // Ids come first, because a loop's Merge names a later node.
         let ids: FxHashMap<_, _> =
@@ -113,13 +119,13 @@ impl<'m> Callee<'m> {
             return Ok(Copied { results: Vec::new(), end: Some(site.all_of("done", awaited)) });
         }
         if let [only] = outputs {
-            let implied = self.body.needed_by([only.value.node]);
+            let implied = self.body.needed_by([only.node]);
             awaited = self.last_effects.iter().filter(|id| !implied[id.index()]).map(|id| ids[id]).collect();
         }
         let done = (!awaited.is_empty()).then(|| site.all_of("done", awaited));
-        let result = |port: &ir::Port| {
-            let value = place(port.value);
-            let after = done.or(entry.gate.filter(|_| !is_gated(port.value)));
+        let result = |&old: &Value| {
+            let value = place(old);
+            let after = done.or(entry.gate.filter(|_| !is_gated(old)));
             if after.is_some() || site.patch.ty(value).is_ref {
                 site.identity(value, after)
             } else {
@@ -192,24 +198,20 @@ fn last_effects(
 }
 
 /// A node of a body as it is for a caller that gives these attributes.
-fn instantiate(module: &Module, old: &Node, given: &Attrs) -> Outcome<Node> {
+fn instantiate(old: &Node, given: &Attrs) -> Outcome<Node> {
     let (mut node, signature) = (old.clone(), ops::signature(&old.op));
     node.results.iter_mut().for_each(|ty| *ty = portable(ty));
     if let Some(name) = substitute(&mut node.attrs, given) {
         return skip(format!("the call does not give the attribute `{name}`"));
     }
-    if node.attrs != old.attrs {
-        let signature = signature.or_skip(format!("the result types of `{}` are not known", old.name));
-        if !module.functions.contains_key(&old.op) {
-            let signature = signature?;
-            let mut lists =
-                signature.operands.iter().chain(&signature.results).filter_map(|arg| arg.length_attr());
-            lists
-                .all(|length| node.attrs.get(length) == old.attrs.get(length))
-                .or_skip(format!("the caller decides how many values `{}` has", old.name))?;
-            let types = signature.result_types(&node.attrs)?.into_iter();
-            node.results = types.map(|(dtype, is_ref)| Type { is_ref, ..Type::of(dtype) }).collect();
-        }
+    if let Some(signature) = signature.filter(|_| node.attrs != old.attrs) {
+        let mut lists =
+            signature.operands.iter().chain(&signature.results).filter_map(|arg| arg.length_attr());
+        lists
+            .all(|length| node.attrs.get(length) == old.attrs.get(length))
+            .or_skip(format!("the caller decides how many values `{}` has", old.name))?;
+        let types = signature.result_types(&node.attrs)?.into_iter();
+        node.results = types.map(|(dtype, is_ref)| Type { is_ref, ..Type::of(dtype) }).collect();
     }
     keep_state_name(&mut node);
     Ok(node)

@@ -32,8 +32,11 @@ pub fn inline_calls(cx: &mut Context<'_>) -> Result<()> {
 }
 
 pub(crate) fn is_call(module: &Module, node: &Node) -> bool {
+    is_partitioned_call(node) || module.functions.contains_key(&node.op)
+}
+
+pub(crate) fn is_partitioned_call(node: &Node) -> bool {
     matches!(node.op.as_str(), "PartitionedCall" | "StatefulPartitionedCall")
-        || module.functions.contains_key(&node.op)
 }
 
 pub(crate) fn inline(site: &mut Site<'_, '_>, force: bool) -> Outcome {

@@ -2,7 +2,36 @@
 
 mod callee;
 mod expand;
+mod extract;
+mod fold_conditions;
 mod inline_calls;
+mod lower;
+mod nesting;
+mod pin_shapes;
+mod raise;
+mod remove_dropout;
 mod site;
 
+use regraft_pass::prelude::*;
+
 pub use inline_calls::inline_calls;
+
+use self::site::Construct;
+
+/// Whether a node is a partitioned call, an `If`, a `Case` or a `While`.
+pub fn can_flatten(node: &Node) -> bool {
+    inline_calls::is_partitioned_call(node) || Construct::of(node).is_some()
+}
+
+/// Inlines the `chosen` calls and lowers the `chosen` control flow, as a part of another pass.
+pub fn flatten(cx: &mut Context<'_>, chosen: &dyn Fn(&Node) -> bool) -> Result<()> {
+    cx.infer_types()?;
+    expand::expand_all(
+        cx,
+        &|module, node| chosen(node) && (can_flatten(node) || inline_calls::is_call(module, node)),
+        &|site| match Construct::of(site.patch.root_node()) {
+            Some(_) => lower::lower(site),
+            None => inline_calls::inline(site, true),
+        },
+    )
+}

@@ -8,6 +8,25 @@ use regraft_pass::prelude::*;
 
 use crate::callee::Callee;
 
+/// An op that chooses which function to run, or how often.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Construct {
+    If,
+    Case,
+    While,
+}
+
+impl Construct {
+    pub(crate) fn of(node: &Node) -> Option<Construct> {
+        match node.op.strip_prefix("Stateless").unwrap_or(&node.op) {
+            "If" => Some(Construct::If),
+            "Case" => Some(Construct::Case),
+            "While" => Some(Construct::While),
+            _ => None,
+        }
+    }
+}
+
 /// The most that lies upstream of a node, the node included.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd, Eq, Ord)]
 enum Upstream {
@@ -52,6 +71,7 @@ impl Surroundings {
 }
 
 /// What a copy of a body starts from.
+#[derive(Default)]
 pub(crate) struct Entry {
     pub(crate) arguments: Vec<Value>,
     /// What every node of the copy must come after.
@@ -83,11 +103,28 @@ impl<'s, 'p> Site<'s, 'p> {
         function.or_skip(format!("its `{attr}` is not known here"))
     }
 
-    /// Prepares to copy a function that is passed this many values.
-    pub(crate) fn callee(&self, function: &FunctionRef, arguments: usize) -> Outcome<Callee<'p>> {
+    /// Prepares to copy a function that is passed the root's operands from `first` on, for some of its results.
+    pub(crate) fn callee(
+        &self,
+        function: &FunctionRef,
+        first: usize,
+        results: impl IntoIterator<Item = usize>,
+    ) -> Outcome<Callee<'p>> {
         (!self.recursive.contains(&function.name)).or_skip(format!("`{}` is recursive", function.name))?;
-        let awaits_reads = self.surroundings.precedes_write[self.patch.root().index()];
-        Callee::new(self.patch.module(), function, arguments, awaits_reads)
+        let (module, root) = (self.patch.module(), self.patch.root_node());
+        let awaits_reads = self.surroundings.precedes_write[self.patch.root().index()]
+            || Construct::of(root) == Some(Construct::While) && ops::effects(module, root).writes;
+        Callee::new(module, function, root.operands.len().saturating_sub(first), results, awaits_reads)
+    }
+
+    /// The branches of an `If` or a `Case`. The last is taken when no other is.
+    pub(crate) fn branches(&self) -> Outcome<Vec<&'p FunctionRef>> {
+        let root = self.patch.root_node();
+        if Construct::of(root) == Some(Construct::If) {
+            return Ok(vec![self.function("then_branch")?, self.function("else_branch")?]);
+        }
+        let branches = root.attrs.get("branches").and_then(Attr::to::<Vec<&FunctionRef>>);
+        branches.filter(|branches| !branches.is_empty()).or_skip("its branches are not known here")
     }
 
     /// The root's operands from `first` on, and what the pieces of the root must wait for.
@@ -98,9 +135,8 @@ impl<'s, 'p> Site<'s, 'p> {
         let (mut arguments, mut awaited, mut ordered) = (Vec::new(), root.controls.to_vec(), Vec::new());
         for (position, &operand) in root.operands.iter().enumerate() {
             let is_ref = graph.ty(operand).is_ref;
-            // A node that is newer than the analysis stands for a loop's later iteration.
-            let upstream = self.surroundings.upstream.get(operand.node.index()).copied();
-            let is_ordered = is_ref && writes || upstream.is_none_or(|upstream| upstream >= least);
+            let upstream = self.surroundings.upstream[operand.node.index()];
+            let is_ordered = is_ref && writes || upstream >= least;
             // A variable is read once, when the root would start.
             let value = if is_ref { self.identity(operand, root.controls.iter().copied())? } else { operand };
             ordered
@@ -166,9 +202,9 @@ impl<'s, 'p> Site<'s, 'p> {
     /// Replaces the root with a copy of a function, which is passed its operands from `first` on.
     pub(crate) fn inline(&mut self, function: &FunctionRef, first: usize) -> Outcome {
         let root = self.patch.root_node();
-        let callee = self.callee(function, root.operands.len().saturating_sub(first))?;
+        let callee = self.callee(function, first, 0..root.results.len())?;
         let entry = self.entry(first)?;
-        let copy = callee.copy(self, &root.name, &entry, root.results.len())?;
+        let copy = callee.copy(self, &root.name, &entry)?;
         self.finish(copy.results, copy.end)
     }
 

@@ -1,4 +1,6 @@
-use regraft_cleanup as _;
 use regraft_flow as _;
 
-regraft_testkit::golden!("../../testdata/golden": "inline-calls");
+regraft_testkit::golden!(
+    "../../testdata/golden": "extract", "fold-conditions", "inline-calls", "lower-control-flow", "pin-shapes",
+    "raise-control-flow", "remove-dropout"
+);

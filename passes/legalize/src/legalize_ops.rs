@@ -1,6 +1,6 @@
 use regraft_pass::prelude::*;
 
-use crate::blockers::{Judge, versions_exclude};
+use crate::blockers::{Judge, called_functions, versions_exclude};
 use crate::rules::{self, Site};
 use crate::{Target, chosen_target, rewrite_reachable};
 
@@ -9,7 +9,8 @@ use crate::{Target, chosen_target, rewrite_reachable};
 /// `AddV2` becomes `Add`, a dilated convolution becomes an ordinary one between two reorderings, and so on:
 /// small rules are chained until a node is legal, in functions too. An attribute is dropped only where that
 /// cannot change the result. Legal nodes are left alone, apart from debug info that TensorFlow 1 cannot
-/// parse. So are those that no rule fits: `check-target` reports them.
+/// parse. So are those that no rule fits: `check-target` reports them. Calls, `If`, `Case` and `While` that
+/// the target lacks go as in `inline-calls` and `lower-control-flow`, and with them all unused functions.
 #[derive(Default, Deserialize, Describe)]
 #[serde(default, rename_all = "kebab-case")]
 struct LegalizeOps {
@@ -21,8 +22,30 @@ inventory::submit! { PassInfo::module::<LegalizeOps>("legalize-ops") }
 
 impl Pass for LegalizeOps {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        legalize_ops(cx, Judge::new(cx.module(), chosen_target(self.target, cx)?))
+        let target = chosen_target(self.target, cx)?;
+        flatten(cx, target)?;
+        legalize_ops(cx, Judge::new(cx.module(), target))
     }
+}
+
+/// Inlines the calls and lowers the control flow that the target lacks.
+fn flatten(cx: &mut Context<'_>, target: Target) -> Result<()> {
+    let is_missing =
+        |node: &Node| regraft_flow::can_flatten(node) && target.release().signature(&node.op).is_none();
+    let holds_missing = |graph: &Graph| graph.nodes().any(|(_, node)| is_missing(node));
+    let before = called_functions(cx.module());
+    // Old releases run Switch and Merge in a function badly, so the functions around them go too.
+    let is_nested = before.iter().any(|name| holds_missing(&cx.module().functions[name].body));
+    if !is_nested && !holds_missing(&cx.module().main) {
+        return Ok(());
+    }
+    regraft_flow::flatten(cx, &|node| is_missing(node) || is_nested && before.contains(&node.op))?;
+    // An old importer reads every function, called or not.
+    let after = called_functions(cx.module());
+    if cx.module().functions.len() > after.len() {
+        cx.module_mut().functions.retain(|name, _| after.contains(name));
+    }
+    Ok(())
 }
 
 pub(crate) fn legalize_ops(cx: &mut Context<'_>, judge: Judge) -> Result<()> {

@@ -18,6 +18,7 @@ use regraft_tensor::{Shape, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+pub use self::node::objection;
 pub(crate) use self::node::result_types;
 use self::node::{Types, blank, inherit, join};
 use self::variables::Variables;

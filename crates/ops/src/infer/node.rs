@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use regraft_ir::{Node, Operand, Type};
-use regraft_prim::Builder;
+use regraft_ir::{Diagnostic, Node, Operand, Type};
+use regraft_prim::{Builder, Folding};
 use regraft_tensor::{Dim, Shape, Size};
 use smallvec::SmallVec;
 
@@ -77,6 +77,15 @@ pub(crate) fn result_types(node: &Node, operands: &[Operand<'_>], builder: &mut 
         }
     }
     Some(results)
+}
+
+/// Why a node would fail on operands of these types, if its shape rule can tell.
+pub fn objection(node: &Node, operands: &[Operand<'_>]) -> Option<Diagnostic> {
+    let mut builder = Builder::new(Folding::Small);
+    match spec(&node.op)?.lower?.apply(&mut Lowering::over_types(node, operands, &mut builder)) {
+        Err(LowerError::Invalid(error)) => Some(error),
+        _ => None,
+    }
 }
 
 fn kept(size: &Size) -> Dim {

@@ -37,6 +37,11 @@ impl Pass for Dce {
     }
 }
 
+/// Does what `dce` does, as a part of another pass.
+pub fn dce(cx: &mut Context<'_>) -> Result<()> {
+    Dce.run(cx)
+}
+
 fn prune(editor: &mut Editor<'_>) -> Result<()> {
     let graph = editor.graph();
     let mut roots: Vec<_> = graph.interface().nodes().collect();

@@ -1,0 +1,7 @@
+// run: pin-shapes(shapes=["product=1x2"])
+graph(%x: f32[?, ?], %bias: f32[?, 2]) {
+  %w = Const {value = 0.5} : f32[3, 2]
+  %product = MatMul(%x, %w)
+  %y = Add(%product, %bias)
+  fetch %y
+}

@@ -62,7 +62,7 @@ def derive(source: Path, out: Path, variants: dict[str, Variant]) -> None:
 
 
 def nested(n: Any, x: Any) -> Any:
-    """A loop in a branch in a loop, whose state grows. The branch that is not taken would index out of range."""
+    """A loop in a branch in a loop, whose state grows. The untaken branch would index out of range."""
 
     def inner(i: Any, v: Any) -> Any:
         return tf.while_loop(lambda j, w: j < i, lambda j, w: (j + 1, w * 1.5 + x[i]), (0, v))[1]

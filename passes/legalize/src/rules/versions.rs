@@ -49,7 +49,7 @@ pub(super) fn identity_n(site: &mut Site<'_, '_>) -> Outcome {
     let ops::IdentityN { input } = site.view()?;
     let root = site.root();
     if has_named_later_result(site) {
-        return skip("callers name one of its later results, and no older op could carry that name");
+        return carry_names(site, &input);
     }
     // Whatever waits for the node waits for every operand, and one dead operand makes every result dead.
     let mut copies: Vec<_> = input.into_iter().map(|input| site.build(ops::Identity { input })).collect();
@@ -64,6 +64,47 @@ pub(super) fn identity_n(site: &mut Site<'_, '_>) -> Outcome {
         }
     }
     site.replace(copies);
+    Ok(())
+}
+
+/// An `Unpack` can carry the names of several results, if those are alike.
+fn carry_names(site: &mut Site<'_, '_>, inputs: &[Value]) -> Outcome {
+    let (graph, root) = (site.graph(), site.root());
+    let fetched = graph.interface().outputs.iter().map(|port| port.value).filter(|value| value.node == root);
+    let named: Vec<_> = fetched.map(|value| inputs[value.port as usize]).collect();
+    let is_fed = (0..inputs.len()).any(|port| graph.is_fed(root.result(port)));
+    let are_alike = |&a: &Value| {
+        let ours = graph.ty(a);
+        let is_alike = |&b: &Value| {
+            let theirs = graph.ty(b);
+            a == b
+                || ours.dtype == theirs.dtype && ours.shape == theirs.shape && ours.shape.to_sizes().is_some()
+        };
+        !is_fed && !ours.dtype.is_handle() && named.iter().all(is_alike)
+    };
+    let filler = named.first().copied().filter(are_alike);
+    let filler = filler.or_skip(
+        "callers name results of different types or shapes, and no older op could carry those names",
+    )?;
+
+    site.order_by_hand();
+    let copies: Vec<_> = inputs.iter().map(|&input| site.build(ops::Identity { input })).collect();
+    let controls = copies.iter().map(|copy| copy.node).chain(graph[root].controls.iter().copied()).collect();
+    let all = site.add(Node { controls, ..Node::new("NoOp", []) });
+    for edge in graph.uses(root) {
+        if let (Edge::Operand(index), Some(value)) = (edge.edge, graph.used_value(edge)) {
+            let copy = site.build(ops::Identity { input: copies[value.port as usize] });
+            site.node_mut(copy.node).controls.push(all);
+            site.node_mut(edge.user).operands[index as usize] = copy;
+        }
+    }
+    let stacked = inputs.iter().map(|input| if named.contains(input) { *input } else { filler });
+    let stack = site.add(Node { controls: [all].into_iter().collect(), ..Node::new("Pack", stacked) });
+    let ty = Type { is_ref: false, ..graph.ty(filler).clone() };
+    let unpack =
+        Node::new("Unpack", [stack.result(0)]).with_attr("T", ty.dtype).with_attr("num", inputs.len() as i64);
+    let unpack = unpack.named(graph[root].name.clone()).with_results(vec![ty; inputs.len()]);
+    *site.node_mut(root) = Node { device: graph[root].device.clone(), ..unpack };
     Ok(())
 }
 

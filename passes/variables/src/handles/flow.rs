@@ -168,14 +168,18 @@ impl<'a> Tracer<'a> {
         if let Some(&instance) = self.instantiated.get(&key) {
             return Ok(Some(instance));
         }
-        if self.stack.len() == MAX_DEPTH || self.stack.contains(&name) {
+        if self.stack.contains(&name) {
             return Ok(None);
         }
+        if self.stack.len() == MAX_DEPTH {
+            // Down there, a function could reach a variable by its shared name, with no handle passed.
+            let mut bodies = self.module.functions.values().map(|function| &function.body);
+            let may_hide = bodies.any(|body| body.nodes().any(|(_, node)| is_variable(node)));
+            return if may_hide { Err(gives_up(name, "too deeply")) } else { Ok(None) };
+        }
         let body = &self.module.functions[name].body;
-        self.budget = self.budget.checked_sub(body.len() + 1).ok_or_else(|| {
-            Diagnostic::new(504, format!("`{name}` is called with too many different handles to follow them"))
-                .help("use a pipeline that leaves variables alone, such as the default one")
-        })?;
+        let left = self.budget.checked_sub(body.len() + 1);
+        self.budget = left.ok_or_else(|| gives_up(name, "with too many different handles"))?;
         self.stack.push(name);
         let instance = self.look_at(Some(name), body, arguments)?;
         self.stack.pop();
@@ -202,6 +206,11 @@ impl<'a> Tracer<'a> {
             StateId(states.len() - 1)
         })
     }
+}
+
+fn gives_up(function: &str, how: &str) -> Diagnostic {
+    Diagnostic::new(504, format!("cannot follow the variables: `{function}` is called {how}"))
+        .help("run `inline-calls` first, or use a pipeline that leaves variables alone")
 }
 
 /// Adds to a sorted set, and tells whether it grew.

@@ -150,7 +150,7 @@ def tables() -> Iterator[Program]:
     fill, insert = ("InitializeTableV2", *words), ("LookupTableInsertV2", *words)
     nothing, export = (np.array([], object), longs()), ("LookupTableExportV2",)
     each = ("LookupTableFindV2", ["y", "a", "z"], longs(7, 8, 9))
-    for steps in [
+    runs: list[list[Step]] = [
         [size, fill, find, size, each],
         [find],
         [export],
@@ -168,16 +168,18 @@ def tables() -> Iterator[Program]:
         [fill, ("LookupTableRemoveV2", ["a"])],
         [fill, ("LookupTableFindV2", [1], none)],
         [fill, ("LookupTableFindV2", ["a", "z"], longs(1))],
-    ]:
+    ]
+    for steps in runs:
         yield case("HashTableV2", *steps)
-    for steps in [
+    runs = [
         [find, insert, ("LookupTableInsertV2", ["a", "a"], longs(3, 4)), find, size, each],
         [insert, ("LookupTableRemoveV2", ["a", "z"]), export, ("LookupTableImportV2", *nothing), export],
         [insert, ("LookupTableImportV2", ["z"], longs(5)), find],
         [("LookupTableInsertV2", ["a"], [1.5])],
         [("LookupTableInsertV2", ["a", "b"], none)],
         [fill],
-    ]:
+    ]
+    for steps in runs:
         yield case("MutableHashTableV2", *steps)
     old = [("LookupTableFind", "b", none), ("LookupTableSize",)]
     yield case("HashTable", ("InitializeTable", *words), *old)
@@ -185,15 +187,16 @@ def tables() -> Iterator[Program]:
     yield case("AnonymousHashTable", fill, find)
     names = [("InitializeTableV2", longs(-5, 1 << 40), ["x", ""]), ("LookupTableFindV2", longs(-5, 0), "?")]
     yield case("HashTableV2", *names, key=I64, value=STRING)
-    vectors = [
+    vectors: list[Step] = [
         ("LookupTableInsertV2", longs(3), ROWS[:1]),
         ("LookupTableFindV2", longs(3, 4), [0.5, 0.25]),
         ("LookupTableFindV2", longs(4, 3, 5), ROWS),
         export,
     ]
-    for steps in [vectors, [("LookupTableFindV2", longs(3), 0.5)]]:
+    for steps in (vectors, [("LookupTableFindV2", longs(3), 0.5)]):
         yield case("MutableHashTableOfTensorsV2", *steps, key=I64, value=F32, value_shape=[2])
-    for sharing in [{}, {"shared_name": "t"}, {"use_node_name_sharing": True}]:
+    sharings: list[dict[str, Any]] = [{}, {"shared_name": "t"}, {"use_node_name_sharing": True}]
+    for sharing in sharings:
         program = case("MutableHashTableV2", insert, **sharing)
         name = "n0" if "use_node_name_sharing" in sharing else sharing.get("shared_name", "")
         other = program.op("MutableHashTableV2", key_dtype=STRING, value_dtype=I64, shared_name=name)
@@ -251,7 +254,7 @@ def lists() -> Iterator[Program]:
     vague, pairs = on_list("Reserve", -1, 3), on_list("Reserve", [2], 2)
     push, pop, empty = on_list("PushBack", [7.0, 8.0]), on_list("PopBack", -1), ("EmptyTensorList", [-1], 1)
     blocks, no_indices = on_list("Reserve", [-1, 2], 3), np.array([], np.int32)
-    for steps in [
+    runs: list[list[Step]] = [
         [rows, length, shape, get(2), put(0, [0.5, 0.0]), stack, pop, push, on_list("Gather", [2, 0, 2], -1)],
         [rows, on_list("Resize", 1), on_list("Resize", 2), stack, pop],
         [rows, put(4, [7.0, 8.0], resize_if_index_out_of_bounds=True), stack],
@@ -300,7 +303,8 @@ def lists() -> Iterator[Program]:
         [blocks, put(0, ROWS[:1]), put(2, ROWS), concat()],
         [blocks, concat([1, 2])],
         [blocks, put(0, ROWS), concat([1, 2])],
-    ]:
+    ]
+    for steps in runs:
         yield chain(*steps, element_dtype=F32, shape_type=I32)
     yield chain(on_list("FromTensor", ["a", "b"], longs()), on_list("Resize", 3), stack, element_dtype=STRING)
     for other_shape in [[2], [-1]]:
@@ -323,7 +327,7 @@ def arrays() -> Iterator[Program]:
     kept, growing = on_array("", 3, clear_after_read=False), on_array("", 1, dynamic_size=True)
     first, size, concat = on_array("Read", 0), on_array("Size"), on_array("Concat")
     scatter, no_indices = on_array("Scatter", [2, 0, 1], ROWS), np.array([], np.int32)
-    for steps in [
+    runs: list[list[Step]] = [
         [kept, scatter, first, on_array("Gather", [1, 1, 0]), concat, size],
         [three, scatter, first, first],
         [three, scatter, on_array("Gather", [1, 1])],
@@ -354,21 +358,23 @@ def arrays() -> Iterator[Program]:
         [on_array("", 0), on_array("Concat", element_shape_except0=[2])],
         [on_array("", 0), concat],
         [on_array("", -1)],
-    ]:
+    ]
+    for steps in runs:
         yield chain(*steps, dtype=F32)
     yield chain(three, on_array("Scatter", [1, 0], [["a"], ["b"]]), on_array("Gather", [0, 1]), dtype=STRING)
 
 
 def stacks() -> Iterator[Program]:
     push, pop = ("StackPushV2", 1.0), ("StackPopV2",)
-    for steps in [
+    runs: list[list[Step]] = [
         [("StackV2", -1), push, ("StackPushV2", [2.0]), pop, pop],
         [("StackV2", 1), push, push],
         [("StackV2", 1), pop],
         [("StackV2", 1), ("StackPushV2", 1)],
         [("StackV2", 1), ("StackCloseV2",), push],
         [("Stack",), ("StackPush", 1.0), ("StackPop",), ("StackClose",)],
-    ]:
+    ]
+    for steps in runs:
         yield chain(*steps, elem_type=F32)
 
 

@@ -105,6 +105,43 @@ def scatters_in_loops_become_pure(folder: Path) -> None:
     require_pure(lambda x: model.step(x)["y"], pure, ("x:0", "y:0"), 2, 3)
 
 
+def equal_first_states_keep_their_names(folder: Path) -> None:
+    frames = tf.keras.Input(batch_shape=(2, 1, 3), name="x")
+    model = tf.keras.Model(frames, tf.keras.layers.LSTM(2, stateful=True)(frames))
+    model.export(folder / "model", verbose=False)
+    original = tf.saved_model.load(folder / "model")
+    pure = opt(folder / "model", folder / "pure.pb", "state-to-io,inference")
+    require_pure(original.serve, pure, ("x:0", "output_0:0"), 2, 1, 3)
+
+
+def only_the_signature_with_state_gets_it(folder: Path) -> None:
+    model, spec = tf.Module(), [tf.TensorSpec([], name="x")]
+    model.calls = tf.Variable(0.0, name="calls")
+    model.count = tf.function(lambda x: {"y": model.calls.assign_add(1.0) * x}, input_signature=spec)
+    model.double = tf.function(lambda x: {"y": 2 * x}, input_signature=spec)
+    tf.saved_model.save(model, folder / "model", signatures={"count": model.count, "double": model.double})
+    for passes in ("state-to-io", "state-to-io,inference"):
+        served = tf.saved_model.load(opt(folder / "model", folder / "pure", passes)).signatures
+        outputs = served["count"](x=tf.constant(2.0), calls_in=tf.constant(5.0))
+        agree([outputs["y"], outputs["calls_out"]], [12, 6])
+        assert list(served["double"](x=tf.constant(2.0))) == ["y"]
+
+
+def partly_known_shape_becomes_a_reference(folder: Path) -> None:
+    model = tf.Module()
+    model.seen = tf.Variable([1.0], shape=[None])
+
+    def append(x: Any) -> dict[str, Any]:
+        return {"y": tf.reduce_sum(model.seen.assign(tf.concat([model.seen, x], 0)))}
+
+    model.append = tf.function(append, input_signature=[tf.TensorSpec([2], name="x")])
+    tf.saved_model.save(model, folder / "model", signatures=model.append)
+    loaded = tf.saved_model.load(opt(folder / "model", folder / "new", "inline-calls,resource-to-ref"))
+    for _ in range(3):
+        x = tf.constant(draw(2))
+        agree(loaded.signatures["serving_default"](x=x)["y"], model.append(x)["y"])
+
+
 def training_graph(folder: Path, is_resource: bool) -> Path:
     with tf.Graph().as_default(), v1.Session() as running:
         x = v1.placeholder(tf.float32, [None, 3], "x")
@@ -177,6 +214,9 @@ for test in (
     stateful_rnn_becomes_pure,
     counter_becomes_pure,
     scatters_in_loops_become_pure,
+    equal_first_states_keep_their_names,
+    only_the_signature_with_state_gets_it,
+    partly_known_shape_becomes_a_reference,
     references_become_resources,
     resources_become_references,
     unfrozen_model_learns,

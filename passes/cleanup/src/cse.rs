@@ -35,6 +35,7 @@ impl Pass for Cse {
                 };
                 editor.rewrite(id, |patch| {
                     (!patch.graph().is_pinned(id)).or_skip("callers know it by name")?;
+                    (!is_default(patch.graph(), id)).or_skip("it is an input's default")?;
                     let count = patch.root_node().results.len();
                     patch.replace((0..count).map(|port| twin.result(port)));
                     Ok(())
@@ -43,6 +44,12 @@ impl Pass for Cse {
             Ok(())
         })
     }
+}
+
+/// Callers fetch a default by its name, as they do the first state that `state-to-io` leaves.
+fn is_default(graph: &Graph, id: NodeId) -> bool {
+    let mut users = graph.uses(id).iter().map(|edge| edge.user);
+    users.any(|user| graph[user].op == "PlaceholderWithDefault" && graph.is_fed(user.result(0)))
 }
 
 fn fingerprint(node: &Node) -> u64 {

@@ -147,11 +147,12 @@ impl Checkpoint {
         tensor.ok_or_else(|| self.damaged(key, "its slices do not fit together"))
     }
 
-    /// The files of a V2 copy. The index is last, since it announces the others.
+    /// The files of a V2 copy, unless a value is damaged. The index is last, since it announces the others.
     pub(crate) fn stage_copy(&self, prefix: &Path) -> Result<Vec<Staged>> {
         let Files::V2 { shard_count } = self.files else {
             return self.edited(prefix, &KeyEdits::default())?.stage();
         };
+        self.keys().try_for_each(|key| self.check(key))?;
         let suffixes = (0..shard_count).map(|shard| shard_suffix(shard, shard_count));
         let copies = suffixes.chain([".index".into()]).map(|suffix| {
             Staged::copy(&file::with_suffix(&self.prefix, &suffix), &file::with_suffix(prefix, &suffix))

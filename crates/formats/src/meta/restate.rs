@@ -112,10 +112,19 @@ impl<'a> Matcher<'a> {
             lacking
         };
         let input = |value: Value| interface.inputs.iter().find(|port| port.value == value);
+        let used = signatures::computed(graph, values(&def.outputs), &FxHashSet::default());
         for port in interface.outputs.iter().filter(is_new) {
             let is_in_reach =
                 || lacking(vec![port.value]).into_iter().all(|value| input(value).iter().all(is_new));
-            if self.count <= 1 || is_in_reach() {
+            // A state's next value is not for a signature that has nothing to do with that state.
+            let is_related = || {
+                let sources = signatures::computed(graph, vec![port.value], &FxHashSet::default());
+                let inputs: Vec<_> =
+                    interface.inputs.iter().filter(|it| sources.contains(&it.value)).collect();
+                inputs.is_empty()
+                    || inputs.iter().any(|it| used.contains(&it.value) || fed.contains(&it.value))
+            };
+            if self.count <= 1 || is_in_reach() && is_related() {
                 insert(&mut def.outputs, &port.key, describe(graph, port.value));
             }
         }
@@ -128,8 +137,9 @@ impl<'a> Matcher<'a> {
         needed.sort();
         for value in needed.into_iter().filter(|_| with_unlisted) {
             let node = &graph[value.node];
-            if node.op == "Placeholder" && node.asset().is_none() {
-                let key = input(value).filter(is_new).map_or(&node.name, |port| &port.key);
+            let added = input(value).filter(is_new);
+            if added.is_some() || node.op == "Placeholder" && node.asset().is_none() {
+                let key = added.map_or(&node.name, |port| &port.key);
                 insert(&mut def.inputs, key, describe(graph, value));
             }
         }

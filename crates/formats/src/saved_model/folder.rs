@@ -37,12 +37,20 @@ pub(crate) fn require_replaceable(path: &Path) -> Result<()> {
     let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let entries = entries.map_err(|error| cannot_write(path, &error))?;
     let names = entries.iter().map(|entry| entry.file_name().to_string_lossy().into_owned());
-    match names.filter(|name| !FILES.contains(&name.as_str()) && !PARTS.contains(&name.as_str())).min() {
+    let others = names.filter(|name| !FILES.contains(&name.as_str()) && !PARTS.contains(&name.as_str()));
+    let beside_checkpoint = file::names_in(&path.join("variables")).into_iter().filter(|name| !is_own(name));
+    match others.chain(beside_checkpoint.map(|name| format!("variables/{name}"))).min() {
         _ if entries.is_empty() => Ok(()),
         _ if file_in(path).is_none() => refuse("a folder that is not a SavedModel".into()),
         Some(name) => refuse(format!("a folder that also holds `{name}`")),
         None => Ok(()),
     }
+}
+
+/// Whether a saver put this into `variables`, for the model's own checkpoint.
+fn is_own(name: &str) -> bool {
+    ["variables", "variables.index", "checkpoint"].contains(&name)
+        || ["variables.data-", "variables-", "variables_temp"].iter().any(|start| name.starts_with(start))
 }
 
 impl StagedFolder {

@@ -65,9 +65,9 @@ impl Keys {
         keys
     }
 
-    /// The key from which the MetaGraph's own saver restores a variable.
-    pub(super) fn stated_key(&self, variable: &Name) -> Option<&Name> {
-        self.stated.get(variable).map(|source| &source.key)
+    /// From where the MetaGraph's own saver restores a variable.
+    pub(super) fn stated(&self, variable: &Name) -> Option<&Source> {
+        self.stated.get(variable)
     }
 
     pub(super) fn is_saved(&self, variable: &Name, checkpoint: &Checkpoint) -> bool {

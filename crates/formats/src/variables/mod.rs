@@ -13,7 +13,7 @@ use std::sync::Arc;
 use regraft_ir::{Attr, Diagnostic, Module, Node, Result, SavedValues};
 use regraft_tensor::{DType, Shape, Tensor};
 
-use self::keys::Keys;
+use self::keys::{Keys, Source};
 use crate::checkpoint::{self, Checkpoint};
 use crate::file::{self, Staged};
 use crate::form::{Form, Kind};
@@ -90,23 +90,46 @@ impl Bound {
         let checkpoint = self.checkpoint.as_ref().map_err(Diagnostic::clone)?;
         let Some(source) = self.keys.source(&variable.name, checkpoint)? else { return Ok(None) };
         let mut value = checkpoint.read_region(&source.key, source.region.as_ref())?;
-
-        let dtype = variable.attrs.get("dtype").and_then(Attr::to::<DType>).unwrap_or(value.dtype());
-        let shape = variable.attrs.get("shape").and_then(Attr::to::<Shape>).unwrap_or_default();
-        // The first `Variable` op could not tell a scalar from an unknown shape.
-        let shape = if variable.op == "Variable" && shape.rank() == Some(0) { Shape::UNKNOWN } else { shape };
         if source.reshaped {
-            value = shape.to_known().and_then(|dims| value.reshape(&dims).ok()).unwrap_or(value);
+            let dims = declared_shape(variable).to_known();
+            value = dims.and_then(|dims| value.reshape(&dims).ok()).unwrap_or(value);
         }
-        if value.dtype() != dtype || !shape.admits(value.dims()) {
-            let (name, key, found) = (&variable.name, &source.key, (value.dtype(), value.shape()));
-            let message =
-                format!("`{name}` is {dtype}{shape}, but its key `{key}` holds {}{}", found.0, found.1);
-            return Err(Diagnostic::new(code::MISMATCHED_VALUE, message)
-                .help("give the checkpoint that was saved from this graph, with --checkpoint"));
-        }
+        require_fit(variable, &source.key, value.dtype(), value.dims())?;
         Ok(Some(value))
     }
+
+    /// Refuses a checkpoint from which the model's own saver could not restore. It goes by the index where it can.
+    fn require_restorable(&self, module: &Module, checkpoint: &Checkpoint) -> Result<()> {
+        for (_, variable) in module.main.nodes().filter(|(_, node)| is_variable(node)) {
+            let fits = match self.keys.stated(&variable.name) {
+                Some(Source { key, region: None, reshaped: false }) => {
+                    checkpoint.describe(key).and_then(|it| require_fit(variable, key, it.dtype, &it.dims))
+                }
+                Some(_) => self.read(variable).map(drop),
+                None => Ok(()),
+            };
+            fits.map_err(|error| error.in_file(&self.path).at_node(variable.name.clone()))?;
+        }
+        Ok(())
+    }
+}
+
+fn declared_shape(variable: &Node) -> Shape {
+    let shape = variable.attrs.get("shape").and_then(Attr::to::<Shape>).unwrap_or_default();
+    // The first `Variable` op could not tell a scalar from an unknown shape.
+    if variable.op == "Variable" && shape.rank() == Some(0) { Shape::UNKNOWN } else { shape }
+}
+
+fn require_fit(variable: &Node, key: &str, found: DType, dims: &[usize]) -> Result<()> {
+    let dtype = variable.attrs.get("dtype").and_then(Attr::to::<DType>).unwrap_or(found);
+    let (name, shape) = (&variable.name, declared_shape(variable));
+    if found == dtype && shape.admits(dims) {
+        return Ok(());
+    }
+    let saved = Shape::new(dims.iter().map(|&size| Some(size.into())));
+    let message = format!("`{name}` is {dtype}{shape}, but its key `{key}` holds {found}{saved}");
+    Err(Diagnostic::new(code::MISMATCHED_VALUE, message)
+        .help("give the checkpoint that was saved from this graph, with --checkpoint"))
 }
 
 /// The files that must be written with a model at `path` for it to find its variables' values again.
@@ -123,7 +146,7 @@ pub(crate) fn companions(module: &Module, path: &Path, form: Form) -> Result<Vec
     if bound.zip(found.as_deref()).is_some_and(|(bound, found)| is_same(&bound.path, found)) {
         return Ok(Vec::new());
     }
-    let (Kind::MetaGraph(_), Some(Bound { checkpoint: Ok(checkpoint), .. })) = (form.0, bound) else {
+    let (Kind::MetaGraph(_), Some(bound @ Bound { checkpoint: Ok(checkpoint), .. })) = (form.0, bound) else {
         let (path, origin) = (path.display(), saved.origin());
         tracing::warn!("{path} has variables but not their values; use it with --checkpoint {origin}");
         return Ok(Vec::new());
@@ -136,6 +159,7 @@ pub(crate) fn companions(module: &Module, path: &Path, form: Form) -> Result<Vec
             .note(format!("the model's variables are in `{}`, which has to be copied there", saved.origin()))
             .help("remove that checkpoint, or choose another name"));
     }
+    bound.require_restorable(module, checkpoint)?;
     tracing::warn!("the checkpoint {} is copied to {}, beside the model", saved.origin(), prefix.display());
     checkpoint.stage_copy(&prefix)
 }

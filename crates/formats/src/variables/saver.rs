@@ -45,11 +45,12 @@ pub(crate) fn provide<'a>(
     let restore_op = restore_op.filter(|&id| graph.is_pinned(id));
     let restoring = graph.needed_by(restore_op);
     if let Some((bound, checkpoint)) = bound(module) {
-        let is_right = |(id, node): (NodeId, &Node)| match bound.keys.stated_key(&node.name) {
-            Some(key) => checkpoint.contains(key) && restoring[id.index()],
+        let is_right = |(id, node): (NodeId, &Node)| match bound.keys.stated(&node.name) {
+            Some(source) => checkpoint.contains(&source.key) && restoring[id.index()],
             None => !bound.keys.is_saved(&node.name, checkpoint),
         };
         if meta.object_graph_def.is_some() || restore_op.is_some() && variables().all(is_right) {
+            bound.require_restorable(module, checkpoint)?;
             return Ok(Values::Copied(checkpoint));
         }
     }

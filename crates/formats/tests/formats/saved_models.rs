@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use insta::assert_snapshot;
-use regraft_formats::{Checkpoint, Extent, ReadOptions, read, signatures, tag_sets, write};
+use regraft_formats::{
+    Checkpoint, CheckpointWriter, Extent, OBJECT_GRAPH, ReadOptions, read, signatures, tag_sets, write,
+};
 use regraft_ir::{Graph, Interface, Module, Node, NodeId, Port, Type};
 use regraft_proto::{GraphDef, Message, MetaGraphDef, SavedModel};
 use regraft_tensor::{DType, Tensor};
@@ -183,4 +185,50 @@ fn a_link_does_not_lead_out_of_the_folder() {
     assert_eq!(whole(&model).assets.read("words.txt").unwrap(), b"ant\nbee\ncat\n");
     assert_eq!(whole(&model).assets.read("more.txt").unwrap_err().code(), 130);
     assert_eq!(write(&whole(&model), scratch.path("out")).unwrap_err().code(), 130);
+}
+
+#[test]
+fn a_damaged_checkpoint_is_not_copied() {
+    let scratch = Scratch::new();
+    let model = scratch.edited(OBJECTS, |_| {});
+    let data = model.join("variables/variables.data-00000-of-00001");
+    let mut bytes = fs::read(&data).unwrap();
+    bytes[1] ^= 1;
+    for damaged in [&bytes[..], &bytes[..4]] {
+        fs::write(&data, damaged).unwrap();
+        assert_eq!(write(&whole(&model), scratch.path("out")).unwrap_err().code(), 122);
+        assert!(!scratch.path("out").exists());
+    }
+}
+
+#[test]
+fn a_checkpoint_that_does_not_fit_does_not_replace_the_model_s_own() {
+    let scratch = Scratch::new();
+    let model = scratch.edited(OBJECTS, |_| {});
+    let own = Checkpoint::open(model.join("variables/variables")).unwrap();
+    let index = || fs::read(model.join("variables/variables.index")).unwrap();
+    let before = index();
+    for (replacement, code) in [(None, 123), (Some(Tensor::vector([0f32; 7])), 124)] {
+        let mut writer = CheckpointWriter::create(scratch.path("other")).unwrap();
+        for key in own.keys() {
+            match &replacement {
+                _ if key == OBJECT_GRAPH => writer.add_copy(key, &own, key).unwrap(),
+                Some(value) => writer.add(key, value).unwrap(),
+                None => {}
+            }
+        }
+        writer.finish().unwrap();
+        let options = ReadOptions { checkpoint: Some(scratch.path("other")), ..ReadOptions::default() };
+        assert_eq!(write(&read(&model, &options).unwrap(), &model).unwrap_err().code(), code);
+        assert_eq!(index(), before);
+    }
+}
+
+#[test]
+fn another_checkpoint_among_the_variables_is_not_lost() {
+    let scratch = Scratch::new();
+    let model = scratch.edited(OBJECTS, |_| {});
+    let other = scratch.put("edited/variables/best.index", "precious");
+    assert_eq!(write(&whole(&model), &model).unwrap_err().code(), 133);
+    assert!(other.exists());
 }

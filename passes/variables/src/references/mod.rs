@@ -85,9 +85,12 @@ fn writes(promotion: &Promotion<'_>, state: StateId) -> Vec<NodeId> {
 /// Makes a variable's node one of another op.
 fn redefine(draft: &mut Draft, id: NodeId, op: &str) -> Result<()> {
     let old = &draft[id];
+    // A reference variable's shape is either wholly known or not at all.
+    let shape = Some(declared(old).shape).filter(|shape| op == "VarHandleOp" || shape.to_known().is_some());
     // Only a reference variable goes by its node's name when it has no shared one.
-    let new =
-        with_op(old, op).with_attr("shape", declared(old).shape).with_attr("shared_name", state_name(old).1);
+    let new = with_op(old, op)
+        .with_attr("shape", shape.unwrap_or(Shape::UNKNOWN))
+        .with_attr("shared_name", state_name(old).1);
     draft.replace(id, new)
 }
 

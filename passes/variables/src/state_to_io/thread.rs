@@ -146,7 +146,13 @@ impl<'a> Threader<'a> {
             let (reader_name, write_name) = (&self.graph[reader].name, &self.graph[write].name);
             let why =
                 format!("nothing makes `{reader_name}` run before the write `{write_name}`, or after it");
+            let Promotion { module, handles, .. } = self.job.promotion;
+            let are_signatures = self.site(reader).instance == handles.main()
+                && [reader, write].iter().all(|&it| !module.callees(&self.graph[it]).is_empty());
             return Err((self.job.promotion.refuse(521, state, self.site(reader), &why))
+                .maybe_help(
+                    are_signatures.then(|| "if these are two signatures, take one with --signature".into()),
+                )
                 .help("order the two with `tf.control_dependencies`, and export the model again"));
         }
         // Callers get their tensors at the very end, and see whatever the variable's memory holds by then.

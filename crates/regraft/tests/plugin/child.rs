@@ -22,9 +22,8 @@ pub(crate) fn every_golden_fixture_comes_out_as_it_does_linked() {
     let list = |folder| fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
     for path in list(repository().join("testdata/golden")).flat_map(list) {
         if path.extension().is_some_and(|extension| extension == "rg") {
-            let fixture = fs::read_to_string(&path).unwrap();
-            let expected = regraft_testkit::golden::check(&fixture, &linked).unwrap();
-            let found = regraft_testkit::golden::check(&fixture, &remote).unwrap();
+            let [expected, found] =
+                [&linked, &remote].map(|it| regraft_golden::check_file(&path, it).unwrap().snapshot);
             let found = found.lines().filter(|line| !line.contains("note: in the plugin"));
             assert_eq!(found.collect::<Vec<_>>(), expected.lines().collect::<Vec<_>>(), "{}", path.display());
             count += 1;

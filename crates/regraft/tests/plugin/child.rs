@@ -99,3 +99,18 @@ pub(crate) fn a_scope_holds() {
     let result = folder.text("out.rg");
     assert!(result.contains("%third = Mul(") && result.contains("%quarter = RealDiv("), "{result}");
 }
+
+pub(crate) fn regraft_test_runs_a_plugins_fixtures_and_records_no_crash() {
+    let folder = Folder::with_model(MODEL);
+    fs::create_dir(folder.path("golden")).unwrap();
+    folder.write("golden/good.rg", MODEL);
+    folder.ok("regraft test golden --plugin plugin --update");
+    assert!(folder.text("golden/good.snap").contains("= Mul("));
+    assert!(folder.ok("regraft test golden --plugin plugin")[0].contains("1 passed, 0 failed"));
+
+    let crash = "// run: misbehave(how=panic)\ngraph(%x: f32[2]) {\n %y = RealDiv(%x, %x)\n fetch %y\n}";
+    folder.write("golden/crash.rg", crash);
+    let report = folder.exits(1, "regraft test golden --plugin plugin --update").concat();
+    assert!(report.contains("1 passed, 1 failed"), "{report}");
+    assert!(!folder.path("golden/crash.snap").exists());
+}

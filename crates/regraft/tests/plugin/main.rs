@@ -38,6 +38,7 @@ fn main() -> ExitCode {
         child::a_scope_holds,
         child::prints_reach_the_user,
         child::new_saved_values_come_back,
+        child::regraft_test_runs_a_plugins_fixtures_and_records_no_crash,
         failures::a_pass_that_fails_is_named,
         failures::a_wrong_option_is_found_before_the_model_is_read,
         failures::a_fault_of_the_input_is_not_the_plugins,

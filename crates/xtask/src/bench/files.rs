@@ -19,6 +19,8 @@ use crate::zoo::Model;
 pub(super) enum Task {
     /// Freeze a SavedModel, beside TensorFlow.
     Freeze,
+    /// The same with the whole `inference` pipeline, which also folds batch norms. TensorFlow only freezes.
+    Inference,
     /// Copy a large checkpoint with a key renamed.
     Copy,
 }
@@ -26,7 +28,7 @@ pub(super) enum Task {
 #[derive(clap::Args)]
 #[group(id = "files")]
 pub(super) struct Args {
-    /// The model that `freeze` takes.
+    /// The model that `freeze` and `inference` take.
     #[arg(long, default_value = "resnet50", value_name = "MODEL")]
     freeze_model: Model,
     /// The size of the checkpoint that `copy` takes. Twice as much disk is needed.
@@ -62,21 +64,23 @@ impl Task {
         let cache = crate::envs::cache("regraft-zoo")?;
         fs::create_dir_all(&cache)?;
         let scratch = TempDir::new_in(cache)?;
+        let freeze =
+            |flags| freeze(args.freeze_model, flags, regraft, rounds, scratch.path()).context("freezing");
         match self {
-            Task::Freeze => freeze(args.freeze_model, regraft, rounds, scratch.path()).context("freezing"),
+            Task::Freeze => freeze(["--passes", "dce,inline-calls,freeze,dce"]),
+            Task::Inference => freeze(["--pipeline", "inference"]),
             Task::Copy => copy(args.checkpoint_mib, regraft, rounds, scratch.path()).context("copying"),
         }
     }
 }
 
-fn freeze(model: Model, regraft: &Path, rounds: u16, scratch: &Path) -> Result<Line> {
+fn freeze(model: Model, flags: [&str; 2], regraft: &Path, rounds: u16, scratch: &Path) -> Result<Line> {
     let (folder, frozen) = (model.folder()?, scratch.join("frozen.pb"));
     let saved_model = folder.join("saved_model");
     let (mut ours, mut theirs) = (Vec::new(), Vec::<Peer>::new());
     for round in 1..=rounds {
         let mut opt = Command::new(regraft);
-        let usage =
-            measure(opt.arg("opt").arg(&saved_model).args(["--pipeline", "inference", "-o"]).arg(&frozen))?;
+        let usage = measure(opt.arg("opt").arg(&saved_model).args(flags).arg("-o").arg(&frozen))?;
         let peer: Peer = serde_json::from_slice(&output(script("freeze")?.arg(&folder))?)?;
         eprintln!(
             "freeze, round {round}: regraft takes {:.3} s, TensorFlow {:.3} s",
@@ -87,7 +91,7 @@ fn freeze(model: Model, regraft: &Path, rounds: u16, scratch: &Path) -> Result<L
     }
     output(script("check-frozen")?.arg(&folder).arg(&frozen)).context("regraft's result is wrong")?;
     let seconds = median(theirs.iter().map(|peer| peer.seconds));
-    let task = format!("freeze the {} SavedModel", crate::name_of(&model));
+    let task = format!("freeze the {} SavedModel with `{}`", crate::name_of(&model), flags.join(" "));
     let line = Line::new(task, &ours, folder_bytes(&saved_model.join("variables"))?);
     Ok(Line { tensorflow: theirs.pop().map(|peer| Peer { seconds, ..peer }), ..line })
 }

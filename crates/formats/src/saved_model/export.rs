@@ -120,9 +120,9 @@ pub(crate) fn write(module: &Module, path: &Path, encoding: Encoding) -> Result<
     write_variables(module, values, &folder)?;
     files.iter().try_for_each(|file| module.assets.path(file).map(drop))?;
     if let Some(source) = &module.assets.model_folder {
-        // An op may read more files beside the one that it is given.
+        // An op may read more files beside the one that it is given. In place, no other copy of them is left.
         let parts = [
-            (Assets::FOLDER, has_others || !files.is_empty()),
+            (Assets::FOLDER, has_others || !files.is_empty() || folder.replaces(source)),
             (EXTRA_ASSETS, true),
             (KERAS_METADATA, keeps_keras),
         ];

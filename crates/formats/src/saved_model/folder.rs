@@ -69,6 +69,10 @@ impl StagedFolder {
         Ok(StagedFolder { holder, destination })
     }
 
+    pub(super) fn replaces(&self, folder: &Path) -> bool {
+        folder.canonicalize().is_ok_and(|folder| folder == self.destination)
+    }
+
     /// Where a file of the new folder goes. The folders on the way there are made.
     pub(super) fn place(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
         let path = self.holder.path().join("new").join(name);

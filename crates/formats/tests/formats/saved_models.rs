@@ -232,3 +232,15 @@ fn another_checkpoint_among_the_variables_is_not_lost() {
     assert_eq!(write(&whole(&model), &model).unwrap_err().code(), 133);
     assert!(other.exists());
 }
+
+#[test]
+fn in_place_an_asset_that_nothing_names_is_not_lost() {
+    let scratch = Scratch::new();
+    let model = scratch.path("plain");
+    let text = "graph(%x: f32[2]) {\n %y = Neg(%x)\n fetch %y\n}";
+    write(&whole(scratch.put("plain.rg", text)), &model).unwrap();
+    fs::create_dir_all(model.join("assets")).unwrap();
+    let labels = scratch.put("plain/assets/labels.txt", "precious");
+    write(&whole(&model), &model).unwrap();
+    assert_eq!(fs::read_to_string(labels).unwrap(), "precious");
+}

@@ -4,6 +4,7 @@ pub(crate) mod added;
 mod keys;
 mod objects;
 pub(crate) mod saver;
+mod tables;
 
 use std::any::Any;
 use std::fs;
@@ -134,6 +135,14 @@ fn require_fit(variable: &Node, key: &str, found: DType, dims: &[usize]) -> Resu
 
 /// The files that must be written with a model at `path` for it to find its variables' values again.
 pub(crate) fn companions(module: &Module, path: &Path, form: Form) -> Result<Vec<Staged>> {
+    let restores = || module.graphs().any(|(_, graph)| graph.nodes().any(|(_, node)| node.op == "RestoreV2"));
+    match (form.0, tables::require_none_saved(module)) {
+        // The checkpoint is copied below, and the saver fills the table from it.
+        (Kind::MetaGraph(_), _) if has_variables(module) && restores() => {}
+        // The text form is for reading too.
+        (Kind::Rg, Err(error)) => tracing::warn!("run from {}, {}", path.display(), error.message()),
+        (_, outcome) => outcome?,
+    }
     let Some(saved) = module.saved.as_deref().filter(|_| has_variables(module)) else {
         return Ok(Vec::new());
     };

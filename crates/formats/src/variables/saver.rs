@@ -66,6 +66,7 @@ pub(crate) fn provide<'a>(
             .at_node(table.name.clone())
             .help("give its checkpoint, and leave out the passes that change variables"));
     }
+    super::tables::require_none_saved(module)?;
     let mut saved = Vec::new();
     for (id, node) in variables() {
         match module.saved.as_ref().map(|values| values.value(node)).transpose()?.flatten() {

@@ -244,3 +244,27 @@ fn in_place_an_asset_that_nothing_names_is_not_lost() {
     write(&whole(&model), &model).unwrap();
     assert_eq!(fs::read_to_string(labels).unwrap(), "precious");
 }
+
+#[test]
+fn a_table_is_not_written_without_its_saved_entries() {
+    let scratch = Scratch::new();
+    let text = "graph(%x: i64[2], %strings: string[1]) {
+      %saved = RestoreV2(%strings, %strings, %strings) {dtypes = [i64]}
+      %table = MutableHashTableV2 {key_dtype = i64, value_dtype = f32}
+      %absent = Const {value = -1.0}
+      %y = LookupTableFindV2(%table, %x, %absent)
+      fetch %y
+    }";
+    let model = scratch.put("table.rg", text);
+    let mut writer = CheckpointWriter::create(scratch.path("entries")).unwrap();
+    writer.add("table-keys", &Tensor::vector([1i64])).unwrap();
+    writer.add("table-values", &Tensor::vector([10f32])).unwrap();
+    writer.finish().unwrap();
+    let options = ReadOptions { checkpoint: Some(scratch.path("entries")), ..ReadOptions::default() };
+    for name in ["out.pb", "out.meta", "out"] {
+        let error = write(&read(&model, &options).unwrap(), scratch.path(name)).unwrap_err();
+        assert_eq!((error.code(), error.node()), (134, Some("table")));
+        assert!(!scratch.path(name).exists());
+        write(&whole(&model), scratch.path(name)).unwrap();
+    }
+}

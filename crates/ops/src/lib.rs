@@ -29,5 +29,5 @@ pub use regraft_prim as prim;
 pub use run::{Delegate, Interpreter, seed_random_ops};
 pub use semantics::TensorFlow;
 pub use signature::{Signature, attr, signature};
-pub use spec::{OpSpec, ShapeRule, has_lowering, lowered_ops};
+pub use spec::{Computation, OpSpec, ShapeRule, can_evaluate, evaluated_ops, has_lowering};
 pub use vocabulary::read_vocabulary;

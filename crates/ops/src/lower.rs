@@ -5,7 +5,7 @@ use regraft_prim::{Builder, Folding, Value};
 use regraft_tensor::{Tensor, TensorError};
 
 use crate::Lowering;
-use crate::spec::{Lower, spec};
+use crate::spec::{Computation, Lower, spec};
 
 /// The result of a step of a lowering.
 pub type Lowered<T> = Result<T, LowerError>;
@@ -77,15 +77,16 @@ pub fn lower(node: &Node, operands: &[Value], builder: &mut Builder) -> Lowered<
             }
         }
     });
-    lowered.map_err(|error| match error {
-        LowerError::Invalid(diagnostic) => {
-            let types: Vec<_> = operands.iter().take(8).map(|&value| builder.ty(value).to_string()).collect();
-            let more = if operands.len() > types.len() { ", ..." } else { "" };
-            let call = format!("in {}({}{more})", node.op, types.join(", "));
-            LowerError::Invalid(diagnostic.note(call).at_node(node.name.clone()))
-        }
-        other => other,
-    })
+    lowered.map_err(|error| in_call(error, node, operands.iter().map(|&value| builder.ty(value).to_string())))
+}
+
+/// Says which node a rejection is about, and what it was given.
+fn in_call(error: LowerError, node: &Node, types: impl ExactSizeIterator<Item = String>) -> LowerError {
+    const SHOWN: usize = 8;
+    let LowerError::Invalid(diagnostic) = error else { return error };
+    let more = if types.len() > SHOWN { ", ..." } else { "" };
+    let call = format!("in {}({}{more})", node.op, types.take(SHOWN).collect::<Vec<_>>().join(", "));
+    LowerError::Invalid(diagnostic.note(call).at_node(node.name.clone()))
 }
 
 /// The lowerings of TensorFlow's ops are held to recorded results, but a plugin's may give anything.
@@ -104,15 +105,38 @@ fn require_declared_types(node: &Node, values: &[Value], builder: &Builder) -> L
     )))
 }
 
-/// Computes the results of a node that has a lowering.
+/// Computes the results of a node whose op [can be evaluated](crate::can_evaluate).
 pub fn evaluate(node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    let results = match spec(&node.op).map(|spec| (spec.lower, spec.compute)) {
+        Some((None, Some(compute))) => compute_checked(compute, node, operands),
+        Some((Some(_), Some(compute))) => match lower_over_constants(node, operands) {
+            Err(LowerError::Unsupported(_)) => compute_checked(compute, node, operands),
+            results => results,
+        },
+        _ => lower_over_constants(node, operands),
+    };
+    results.map_err(|error| error.into_diagnostic(node))
+}
+
+fn lower_over_constants(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     let mut builder = Builder::new(Folding::All);
     let operands: Vec<_> = operands.iter().map(|tensor| builder.constant(tensor.clone())).collect();
-    let results = lower(node, &operands, &mut builder).and_then(|results| {
-        let tensors = results.iter().map(|&value| builder.constant_value(value).cloned());
-        tensors.collect::<Option<_>>().ok_or_else(|| LowerError::invalid("a result has too many elements"))
-    });
-    results.map_err(|error| error.into_diagnostic(node))
+    let results = lower(node, &operands, &mut builder)?;
+    let tensors = results.iter().map(|&value| builder.constant_value(value).cloned());
+    tensors.collect::<Option<_>>().ok_or_else(|| LowerError::invalid("a result has too many elements"))
+}
+
+/// Spares every computation the check that its operands are as many as its signature has.
+fn compute_checked(compute: Computation, node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
+    let declared = crate::signature(&node.op).map(|signature| signature.operand_types(&node.attrs));
+    let results = match declared.transpose().map_err(LowerError::Invalid)?.map(|types| types.len()) {
+        Some(count) if count != operands.len() => {
+            Err(LowerError::invalid(format!("it takes {count} operand(s), but has {}", operands.len())))
+        }
+        _ => compute(node, operands),
+    };
+    let types = operands.iter().map(|tensor| format!("{}{}", tensor.dtype(), tensor.shape()));
+    results.map_err(|error| in_call(error, node, types))
 }
 
 impl Lower {

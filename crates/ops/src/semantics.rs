@@ -16,7 +16,7 @@ impl Semantics for TensorFlow {
             Some(signature) => signature.complete(node, operands)?,
             None if node.results.is_empty() => {
                 return Err(Diagnostic::new(304, format!("there is no op named `{}`", node.op))
-                    .maybe_help(regraft_ir::did_you_mean(&node.op, crate::lowered_ops()))
+                    .maybe_help(regraft_ir::did_you_mean(&node.op, crate::evaluated_ops()))
                     .help("to build a custom op or a call, give the node its result types"));
             }
             None => {}

@@ -2,14 +2,18 @@
 
 use std::sync::LazyLock;
 
+use regraft_ir::Node;
 use regraft_prim::Value;
-use regraft_tensor::Shape;
+use regraft_tensor::{Shape, Tensor};
 use rustc_hash::FxHashMap;
 
 use crate::{Effects, Lowered, Lowering};
 
 /// Gives the shape of each result where no lowering does. Results past the last shape are unknown.
 pub type ShapeRule = fn(&mut Lowering<'_>) -> Lowered<Vec<Shape>>;
+
+/// Computes a node's results from its operands, of which there are as many as its signature has.
+pub type Computation = fn(&Node, &[Tensor]) -> Lowered<Vec<Tensor>>;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Lower {
@@ -38,6 +42,7 @@ pub(crate) enum Lower {
 pub struct OpSpec {
     names: &'static [&'static str],
     pub(crate) lower: Option<Lower>,
+    pub(crate) compute: Option<Computation>,
     pub(crate) shapes: Option<ShapeRule>,
     pub(crate) effects: Option<Effects>,
     pub(crate) any_type: bool,
@@ -48,8 +53,26 @@ inventory::collect!(OpSpec);
 
 impl OpSpec {
     /// An op without a lowering.
-    pub const OPAQUE: OpSpec =
-        OpSpec { names: &[], lower: None, shapes: None, effects: None, any_type: false, forwards: false };
+    pub const OPAQUE: OpSpec = OpSpec {
+        names: &[],
+        lower: None,
+        compute: None,
+        shapes: None,
+        effects: None,
+        any_type: false,
+        forwards: false,
+    };
+
+    /// An op without state that makes no sense as a kernel: it works on strings, or its data decides its sizes.
+    /// It can be folded and interpreted, and needs a rule for its [`shapes`](OpSpec::shapes).
+    pub const fn computed(compute: Computation) -> OpSpec {
+        OpSpec::OPAQUE.or_computed(compute)
+    }
+
+    /// Adds a way to compute the nodes for which the lowering is [unsupported](crate::LowerError::Unsupported).
+    pub const fn or_computed(self, compute: Computation) -> OpSpec {
+        OpSpec { compute: Some(compute), ..self }
+    }
 
     /// An op that lowers to one result.
     pub const fn one(lower: fn(&mut Lowering<'_>) -> Lowered<Value>) -> OpSpec {
@@ -114,9 +137,14 @@ pub fn has_lowering(op: &str) -> bool {
     spec(op).is_some_and(|spec| spec.lower.is_some())
 }
 
-/// The ops that have a lowering, sorted.
-pub fn lowered_ops() -> Vec<&'static str> {
-    let mut ops: Vec<_> = SPECS.keys().copied().filter(|op| has_lowering(op)).collect();
+/// Whether [`evaluate`](crate::evaluate) knows an op.
+pub fn can_evaluate(op: &str) -> bool {
+    spec(op).is_some_and(|spec| spec.lower.is_some() || spec.compute.is_some())
+}
+
+/// The ops that can be evaluated, sorted.
+pub fn evaluated_ops() -> Vec<&'static str> {
+    let mut ops: Vec<_> = SPECS.keys().copied().filter(|op| can_evaluate(op)).collect();
     ops.sort_unstable();
     ops
 }

@@ -117,7 +117,7 @@ impl Action {
             _ if node.is_merge() => Action::Merge,
             _ if node.is_back_edge() => Action::NextIteration,
             op if let Some(kernel) = kernels::find(op) => Action::Kernel(kernel),
-            op if crate::has_lowering(op) => Action::Evaluate,
+            op if crate::can_evaluate(op) => Action::Evaluate,
             _ if let Effects { io: true, unknown: false, .. } = own_effects(node) => {
                 return Err(cannot_run(
                     node,

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regraft_ir::{Module, Type};
-use regraft_ops::{LowerError, evaluate, infer_types, lower, lowered_ops};
+use regraft_ops::{LowerError, evaluate, evaluated_ops, infer_types, lower};
 use regraft_prim::{Builder, Folding, Program};
 use regraft_tensor::{Shape, Size, Symbol, Tensor};
 use regraft_testkit::recorded::{self, Case, Operand};
@@ -75,7 +75,7 @@ fn holds(ty: &Type, tensor: &Tensor, symbols: &mut BTreeMap<Symbol, i64>) -> boo
         && claims.into_iter().all(|(claim, actual)| claim.as_ref().is_none_or(|size| agrees(size, actual)))
 }
 
-/// Lowers a case over parameters. `None` if it needs more to be known.
+/// Lowers a case over parameters. `None` if it needs more to be known, or is computed without a lowering.
 fn compile(case: &Case, known: Known) -> Option<Result<Program, String>> {
     let (mut builder, mut next_symbol) = (Builder::new(Folding::Compact), 0);
     let mut operands = Vec::new();
@@ -90,16 +90,23 @@ fn compile(case: &Case, known: Known) -> Option<Result<Program, String>> {
     }
     Some(match lower(&case.node, &operands, &mut builder) {
         Ok(results) => Ok(builder.finish(&results)),
-        Err(LowerError::NotStatic(_)) => return None,
+        Err(LowerError::NotStatic(_) | LowerError::Unsupported(_)) => return None,
         Err(error) => Err(error.into_diagnostic(&case.node).to_string()),
     })
 }
 
+fn is_computed(case: &Case) -> bool {
+    let mut builder = Builder::new(Folding::All);
+    let operands: Vec<_> =
+        case.operands.iter().map(|operand| builder.constant(operand.value.clone())).collect();
+    matches!(lower(&case.node, &operands, &mut builder), Err(LowerError::Unsupported(_)))
+}
+
 #[test]
-fn every_op_with_a_lowering_has_a_recorded_result() {
+fn every_evaluated_op_has_a_recorded_result() {
     let recorded: BTreeSet<_> =
         CASES.iter().filter(|case| case.expected.is_ok()).map(|case| &*case.node.op).collect();
-    assert_eq!(recorded, BTreeSet::from_iter(lowered_ops()));
+    assert_eq!(recorded, BTreeSet::from_iter(evaluated_ops()));
 }
 
 #[test]
@@ -122,7 +129,7 @@ fn lowered_programs_match_tensorflow() {
             let run = |program: Program| program.run(&case.inputs()).map_err(|error| error.to_string());
             match compile(case, known).map(|program| program.and_then(run)) {
                 Some(outcome) => case.check(outcome).map_err(|problem| format!("{problem} ({known:?})")),
-                None if known == Known::Sizes && case.node.op != "Assert" => {
+                None if known == Known::Sizes && case.node.op != "Assert" && !is_computed(case) => {
                     Err(format!("{case} is not static"))
                 }
                 None => Ok(()),
@@ -139,7 +146,12 @@ fn known_operands_give_known_shapes() {
         // A caller may feed it whatever its attribute allows.
         let mut results =
             results.filter(|_| case.node.op != "PlaceholderWithDefault").zip(case.expected.iter().flatten());
-        match results.find(|(ty, tensor)| ty.shape != tensor.shape()) {
+        // The data may decide the sizes of a computed result.
+        let is_vague = |ty: &Type, tensor: &Tensor| match is_computed(case) {
+            true => ty.shape.rank() != Some(tensor.rank()),
+            false => ty.shape != tensor.shape(),
+        };
+        match results.find(|(ty, tensor)| is_vague(ty, tensor)) {
             Some((ty, tensor)) => Err(format!("{case}: inferred {ty} for {tensor:?}")),
             None => Ok(()),
         }

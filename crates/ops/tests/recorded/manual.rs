@@ -25,6 +25,7 @@ fn row(op: &str, cases: &[&Case]) -> String {
     let dtypes: BTreeSet<_> = accepted().filter_map(|case| data(case)).collect();
     let lowers = |known| accepted().all(|case| compile(case, known).is_some());
     let symbolic = match (lowers(Known::Ranks), lowers(Known::AllButBatch)) {
+        _ if !regraft_ops::has_lowering(op) => "interpreted",
         (true, _) => "any",
         (_, true) => "batch",
         _ => "some",

@@ -195,7 +195,6 @@ impl CustomOp {
             is_commutative: false,
             retired_in: None,
             kernels: vec![Vec::new()],
-            limits: Vec::new(),
         };
         Ok((signature, self.spec.effects(effects)))
     }

@@ -79,7 +79,7 @@ pub mod prelude {
     pub use inventory;
     pub use regraft_ir::{self as ir, Accuracy, Attr, Attrs, Diagnostic, Edge, Graph, Module, Name, Node};
     pub use regraft_ir::{NodeId, Result, Type, Value, View, did_you_mean};
-    pub use regraft_ops::custom_op;
+    pub use regraft_ops::{custom_op, declare_views};
     pub use regraft_tensor::{self as tensor, DType, Shape, Size, Tensor};
     pub use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
     pub use serde::Deserialize;

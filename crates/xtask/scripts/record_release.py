@@ -15,7 +15,7 @@ os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISI
 
 import numpy as np  # noqa: E402
 import tensorflow  # noqa: E402
-from release_probes import Kernel, find_limits, name_punctuation, tf, type_name  # noqa: E402
+from release_probes import Kernel, name_punctuation, tf, type_name  # noqa: E402
 from tensorflow.core.framework import op_def_pb2, types_pb2  # noqa: E402
 
 FORMAT = 1
@@ -162,7 +162,6 @@ def op_line(op: Any, kernels: List[Kernel]) -> str:
         [attr_text(attr) for attr in op.attr],
         flags,
         sorted(kernel_text(kernel) for kernel in merged(kernels)),
-        find_limits(op, kernels),
     ]
     return " | ".join(" ".join(field) or "-" for field in fields)
 

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use regraft_pass::prelude::ops::Signature;
-use regraft_pass::prelude::ops::signature::{AttrKind, Condition, Failure, Limit, TypeSet};
+use regraft_pass::prelude::ops::signature::{AttrKind, TypeSet};
 use regraft_pass::prelude::*;
 
 use crate::Target;
-use crate::limits::{Usage, describe};
+use crate::limits::{Condition, Failure, Limit, Usage, describe, limits};
 
 /// One reason why a module does not run on a target.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -159,9 +159,7 @@ impl Judge {
         if has_valid_types && !has_kernel(theirs, &node.attrs) {
             causes.push(Cause::NoKernel(op(), kernel_types(theirs, &node.attrs)));
         }
-        let met = theirs
-            .limits
-            .iter()
+        let met = limits(self.target, &node.op)
             .filter(|limit| self.is_thorough && self.usage(graph, id, theirs).meets(limit));
         causes.extend(met.map(|limit| Cause::Fails(op(), limit)));
         causes
@@ -176,7 +174,8 @@ impl Judge {
     /// A limit that a legal node may meet all the same, since its shapes are not known.
     pub(crate) fn doubt(self, graph: &Graph, id: NodeId) -> Option<Cause> {
         let signature = self.target.release().signature(&graph[id].op)?;
-        let limit = signature.limits.iter().find(|limit| self.usage(graph, id, signature).may_meet(limit))?;
+        let limit = limits(self.target, signature.name)
+            .find(|limit| self.usage(graph, id, signature).may_meet(limit))?;
         Some(Cause::Fails(graph[id].op.clone(), limit))
     }
 
@@ -203,7 +202,7 @@ pub(crate) fn takes_types(target: Target, op: &str, attrs: &Attrs) -> bool {
             .is_some_and(|value| matches!(value, Attr::Type(_)) && values.contains(value)),
         _ => false,
     };
-    let fails = theirs.limits.iter().any(|limit| limit.conditions.iter().all(is_about_types));
+    let fails = limits(target, op).any(|limit| limit.conditions.iter().all(is_about_types));
     is_allowed && !fails && has_kernel(theirs, attrs)
 }
 

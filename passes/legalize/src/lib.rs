@@ -17,6 +17,7 @@ use regraft_pass::{Pipeline, PipelineInfo, Registry};
 
 pub use blockers::{Blocker, Cause, blockers, oldest_target};
 pub use hold_target::hold_to_input;
+pub use limits::{Condition, Failure, Limit};
 pub use target::Target;
 
 inventory::submit! { PipelineInfo::new("legalize", include_str!("legalize.toml")) }

@@ -26,6 +26,19 @@ impl Target {
         self.0
     }
 
+    /// The recorded releases whose CPU kernels the target is taken to have, limits and all.
+    pub(crate) fn kernels_from(self) -> impl Iterator<Item = Target> {
+        std::iter::once(self)
+    }
+
+    /// `tf-1.3`
+    pub(crate) fn name(self) -> &'static str {
+        static NAMES: std::sync::LazyLock<Vec<(Target, String)>> = std::sync::LazyLock::new(|| {
+            Target::all().into_iter().map(|one| (one, one.to_string())).collect()
+        });
+        NAMES.iter().find(|(target, _)| *target == self).map_or("", |(_, name)| name)
+    }
+
     /// Whether an op is TensorFlow's own, in any recorded release.
     pub(crate) fn any_has(op: &str) -> bool {
         [&REGISTRY].into_iter().chain(&RECORDED).any(|release| release.signature(op).is_some())

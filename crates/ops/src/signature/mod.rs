@@ -5,12 +5,12 @@ mod kernel;
 mod parse;
 mod release;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 use regraft_ir::{Attr, Attrs, Diagnostic, Node, Result};
 use regraft_tensor::DType;
 
-pub use kernel::{Condition, Failure, Limit, TypeSet};
+pub use kernel::TypeSet;
 pub use release::Release;
 
 /// The most operands or results that a count attribute may stand for.
@@ -48,8 +48,6 @@ pub struct Signature {
     pub retired_in: Option<i32>,
     /// Its CPU kernels, each of which serves the nodes that are within all of its sets.
     pub kernels: Vec<Vec<TypeSet>>,
-    /// Uses that have a kernel and still fail on the CPU.
-    pub limits: Vec<Limit>,
 }
 
 /// A named input or output.

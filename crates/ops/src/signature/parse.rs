@@ -3,13 +3,13 @@
 use regraft_ir::{Attr, Attrs, FunctionRef};
 use regraft_tensor::{DType, Shape, Size, Tensor};
 
-use super::{Arg, ArgType, AttrDef, AttrKind, Condition, Failure, Limit, Signature, TypeSet};
+use super::{Arg, ArgType, AttrDef, AttrKind, Signature, TypeSet};
 
 type Text = &'static str;
 
 pub(super) fn signature(line: Text) -> Option<Signature> {
     let columns: Vec<Text> = line.split(" | ").collect();
-    let [name, operands, results, attrs, flags, kernels, limits] = columns.try_into().ok()?;
+    let [name, operands, results, attrs, flags, kernels] = columns.try_into().ok()?;
     let attrs = words(attrs).map(attr_def).collect::<Option<Vec<_>>>()?;
     let args = |column| words(column).map(|word| arg(word, &attrs)).collect::<Option<Vec<_>>>();
     Some(Signature {
@@ -20,7 +20,6 @@ pub(super) fn signature(line: Text) -> Option<Signature> {
         is_commutative: words(flags).any(|flag| flag == "commutative"),
         retired_in: words(flags).find_map(|flag| flag.strip_prefix("retired=")?.parse().ok()),
         kernels: words(kernels).map(|kernel| terms(kernel).map(type_set).collect()).collect::<Option<_>>()?,
-        limits: words(limits).map(|word| limit(word, &attrs)).collect::<Option<_>>()?,
         attrs,
     })
 }
@@ -93,6 +92,13 @@ fn if_present<T>(part: Option<Text>, parse: impl Fn(Text) -> Option<T>) -> Optio
     part.map_or(Some(None), |text| parse(text).map(Some))
 }
 
+impl AttrKind {
+    /// Reads values as a record spells them, with commas between.
+    pub fn parse_values(self, text: &'static str) -> Option<Vec<Attr>> {
+        values(self, text)
+    }
+}
+
 fn values(kind: AttrKind, text: Text) -> Option<Vec<Attr>> {
     items(text, ',').map(|item| value(kind, item)).collect()
 }
@@ -143,47 +149,4 @@ fn integers(text: Text) -> Option<Vec<i64>> {
 fn type_set(term: Text) -> Option<TypeSet> {
     let (attr, types) = term.split_once('=')?;
     Some(TypeSet { attr, types: items(types, ',').map(dtype).collect() })
-}
-
-fn limit(word: Text, attrs: &[AttrDef]) -> Option<Limit> {
-    let (failure, rest) = word.split_once(':')?;
-    let failure = match failure {
-        "rejects" => Failure::Rejects,
-        "aborts" => Failure::Aborts,
-        "miscomputes" => Failure::Miscomputes,
-        _ => return None,
-    };
-    Some(Limit {
-        failure,
-        conditions: terms(rest).map(|term| condition(term, attrs)).collect::<Option<_>>()?,
-    })
-}
-
-fn condition(term: Text, attrs: &[AttrDef]) -> Option<Condition> {
-    if let Some((name, text)) = term.split_once('=') {
-        let kind = attrs.iter().find(|def| def.name == name)?.kind;
-        Some(Condition::AttrIn(name, values(kind, text)?))
-    } else if let Some(rest) = term.strip_prefix("rank(") {
-        let (input, bound) = rest.split_once(')')?;
-        match bound.split_at_checked(1)? {
-            (">", rank) => Some(Condition::RankAbove(input, rank.parse().ok()?)),
-            ("<", rank) => Some(Condition::RankBelow(input, rank.parse().ok()?)),
-            _ => None,
-        }
-    } else if let Some(rest) = term.strip_prefix("nonempty(") {
-        Some(Condition::NonEmpty(rest.strip_suffix(')')?))
-    } else if let Some(rest) = term.strip_prefix("negative(") {
-        Some(Condition::Negative(rest.strip_suffix(')')?))
-    } else if let Some(rest) = term.strip_prefix("from(") {
-        let (input, op) = rest.strip_suffix(')')?.split_once(',')?;
-        Some(Condition::From(input, op))
-    } else if let Some(rest) = term.strip_prefix("used(") {
-        Some(Condition::Used(rest.strip_suffix(')')?))
-    } else {
-        match term {
-            "grouped" => Some(Condition::Grouped),
-            "gaps" => Some(Condition::Gaps),
-            _ => None,
-        }
-    }
 }

@@ -1,24 +1,9 @@
-use regraft_ir::{FunctionRef, Operand, Type};
+use regraft_ir::{Operand, Type};
 use regraft_tensor::DType::{Bool, F32, I32, I64};
 use regraft_tensor::{Shape, Tensor};
 
 use super::*;
-
-/// Some value that the attribute may hold.
-pub(crate) fn sample(def: &AttrDef) -> Attr {
-    let least = def.minimum.unwrap_or(0).max(2);
-    let item = def.allowed.as_ref().map(|allowed| allowed[0].clone()).unwrap_or_else(|| match def.kind {
-        AttrKind::String => "text".into(),
-        AttrKind::Int => least.into(),
-        AttrKind::Float => Attr::Float(0.5),
-        AttrKind::Bool => true.into(),
-        AttrKind::Type => F32.into(),
-        AttrKind::Shape => Shape::UNKNOWN.into(),
-        AttrKind::Tensor => Tensor::scalar(1f32).into(),
-        AttrKind::Function => FunctionRef { name: "f".into(), attrs: Attrs::new() }.into(),
-    });
-    if def.is_list { Attr::List(vec![item; least as usize]) } else { item }
-}
+use crate::views::description::sample;
 
 fn complete(mut node: Node, operands: &[DType]) -> Result<Node> {
     let types: Vec<Type> = operands.iter().map(|&dtype| Type::of(dtype)).collect();

@@ -15,17 +15,18 @@
 //! ```
 
 mod choices;
-pub(crate) mod declare;
+#[doc(hidden)]
+pub mod declare;
+pub(crate) mod description;
 #[cfg(test)]
 mod tests;
 
-use declare::views;
-use regraft_ir::{FunctionRef, Node, Value, View};
+use regraft_ir::FunctionRef;
 use regraft_tensor::{Bytes, DType, Shape as TensorShape};
 
 pub use choices::{DataFormat, Padding};
 
-views! {
+crate::declare_views! {
     // Sources and plumbing
     Placeholder () { dtype: DType; shape: TensorShape }
     PlaceholderWithDefault (input) { shape: TensorShape }
@@ -123,6 +124,8 @@ views! {
     ResizeBilinear | ResizeNearestNeighbor (images, size) { ; align_corners: bool, half_pixel_centers: bool }
     NonMaxSuppressionV2 (boxes, scores, max_output_size, iou_threshold) {}
     NonMaxSuppressionV3 (boxes, scores, max_output_size, iou_threshold, score_threshold) {}
+
+    MaxPool3D | AvgPool3D (input) { ksize: Vec<i64>, strides: Vec<i64>, padding: Padding; data_format: DataFormat }
 
     // Variables
     VariableV2 () { shape: TensorShape, dtype: DType; container: String, shared_name: String }

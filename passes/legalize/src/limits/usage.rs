@@ -1,9 +1,9 @@
 //! Tells whether a node is one of the uses that were seen to fail on a release.
 
-use regraft_pass::prelude::ops::signature::{Condition, Failure, Limit};
 use regraft_pass::prelude::ops::{Conv2D, DataFormat, Signature};
 use regraft_pass::prelude::*;
 
+use super::{Condition, Failure, Limit};
 use crate::blockers::show;
 
 /// A node, with its op as the target has it.

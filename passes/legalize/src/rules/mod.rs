@@ -9,10 +9,10 @@ mod math;
 mod site;
 mod versions;
 
-use regraft_pass::prelude::ops::signature::Condition;
 use regraft_pass::prelude::*;
 
 use crate::Cause;
+use crate::limits::Condition;
 pub(crate) use site::Site;
 
 type Rule = fn(&mut Site<'_, '_>) -> Outcome;

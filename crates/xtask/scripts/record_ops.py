@@ -16,6 +16,7 @@ import re
 import sys
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISIBLE_DEVICES="")
 
@@ -47,7 +48,12 @@ def build(case: Case) -> tuple[Any, dict[Any, Array]]:
 
     def feed(operand: op_cases.Operand) -> Any:
         shape = operand.value.shape if operand.constant and case.op in NEED_SHAPES else None
-        placeholder = tf.compat.v1.placeholder(operand.value.dtype, shape)
+        dtype = tf.as_dtype(operand.value.dtype)
+        if dtype.is_quantized:
+            # A session cannot be fed records, so their integers are.
+            integers = operand.value.view(operand.value.dtype[0])
+            return tf.bitcast(feed(op_cases.Operand(integers, operand.constant)), dtype)
+        placeholder = tf.compat.v1.placeholder(dtype, shape)
         feeds[placeholder] = operand.value
         return placeholder
 
@@ -69,12 +75,24 @@ def run(op: Any, feeds: dict[Any, Array]) -> list[Array] | str:
             raise NoKernel from error
         words = re.sub(r"(?s).*Node: 'op'\n", "", error.message).strip().splitlines()[0]
         return str(words[:72].strip())
-    return [np.asarray(v, op.outputs[i].dtype.as_numpy_dtype) for i, v in enumerate(values)]
+    return [as_array(value, op.outputs[at].dtype) for at, value in enumerate(values)]
+
+
+def as_array(value: Any, dtype: Any) -> Array:
+    if dtype.is_quantized:
+        return np.asarray(value).view(DTYPES[NAMES[dtype]])
+    return np.asarray(value, dtype.as_numpy_dtype)
+
+
+def format_string(value: bytes) -> str:
+    return '"' + quote(value, safe="!#$&'*+/:?@\\^`{|}") + '"'
 
 
 def format_element(value: Any, name: str) -> str:
     if name == "string":
-        return f'"{value.decode()}"'
+        return format_string(value)
+    if name.startswith("q"):
+        return str(value[0])
     if name in ("c64", "c128"):
         part = "f32" if name == "c64" else "f64"
         return format_element(value.real, part) + "," + format_element(value.imag, part)
@@ -94,7 +112,7 @@ def format_attr(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, bytes):
-        return f'"{value.decode()}"'
+        return format_string(value)
     if isinstance(value, list):
         return "[" + ",".join(map(format_attr, value)) + "]"
     if isinstance(value, tf.DType):

@@ -1,23 +1,42 @@
 //! The built-in op specs. Each family has its recorded cases in the file of testdata/ops with its name.
 
 mod activation;
+mod audio;
 mod binary;
 mod blocks;
 mod cast;
+mod codecs;
+mod color;
+mod complex;
 mod conv;
+mod detection;
 mod einsum;
+mod fourier;
 mod gather;
 mod layout;
+mod linalg;
 mod logic;
+mod loss;
 mod matmul;
 mod norm;
 mod opaque;
 mod pad;
+mod parsing;
 mod pool;
+mod quantized;
+mod ragged;
 mod range;
 mod reduce;
+mod resize;
+mod scatter;
+mod search;
+mod segment;
 mod shape;
 mod slice;
+mod sparse;
+mod special;
+mod stateless;
+mod strings;
 mod unary;
 mod window;
 

@@ -9,15 +9,15 @@ pub enum Tolerance {
     Close,
     /// Within a few roundings of each element's size, or of 1 if that is more.
     Summed,
+    /// Within a few roundings of the largest finite element.
+    Scaled,
 }
 
 impl Tolerance {
     /// Says where `found` departs from `expected`, if it does.
     pub fn compare(self, found: &Tensor, expected: &Tensor) -> Result<(), String> {
-        let dtype = expected.dtype();
-        let same_type = found.dtype() == dtype && found.dims() == expected.dims();
-        let (true, Ok(ours), Ok(theirs)) =
-            (same_type && dtype.is_float(), found.to_f64s(), expected.to_f64s())
+        let same_type = found.dtype() == expected.dtype() && found.dims() == expected.dims();
+        let (true, Some((dtype, ours)), Some((_, theirs))) = (same_type, floats(found), floats(expected))
         else {
             return if found == expected {
                 Ok(())
@@ -25,13 +25,25 @@ impl Tolerance {
                 Err(format!("found {found:?}, expected {expected:?}"))
             };
         };
-        match ours.iter().zip(&theirs).position(|(&a, &b)| !self.admits(dtype, a, b)) {
-            Some(at) => Err(format!("element {at} is {:?}, expected {:?}", ours[at], theirs[at])),
+        let largest = |all: &[f64]| all.iter().filter(|one| one.is_finite()).fold(0.0, |a, b| b.abs().max(a));
+        // Each part of a complex number carries the rounding of the larger one.
+        let (parts, overall) = (if expected.dtype().is_complex() { 2 } else { 1 }, largest(&theirs));
+        let admits = |at: usize| {
+            let own = largest(&theirs[at / parts * parts..][..parts]);
+            let scale = match self {
+                Tolerance::Exact | Tolerance::Close => own,
+                Tolerance::Summed => own.max(1.0),
+                Tolerance::Scaled => overall,
+            };
+            self.admits(dtype, ours[at], theirs[at], scale)
+        };
+        match (0..ours.len()).find(|&at| !admits(at)) {
+            Some(at) => Err(format!("element {} is {:?}, expected {:?}", at / parts, ours[at], theirs[at])),
             None => Ok(()),
         }
     }
 
-    fn admits(self, dtype: DType, found: f64, expected: f64) -> bool {
+    fn admits(self, dtype: DType, found: f64, expected: f64, scale: f64) -> bool {
         if self == Tolerance::Exact || !expected.is_finite() {
             return found.to_bits() == expected.to_bits() || found.is_nan() && expected.is_nan();
         }
@@ -42,9 +54,19 @@ impl Tolerance {
             DType::F32 => (4e-6, f32::MIN_POSITIVE.into()),
             _ => (1e-13, f64::MIN_POSITIVE),
         };
-        let scale = if self == Tolerance::Summed { expected.abs().max(1.0) } else { expected.abs() };
         (found - expected).abs() <= relative * scale + least
     }
+}
+
+/// The floats that a tensor is made of, and their type. A complex element is two.
+fn floats(tensor: &Tensor) -> Option<(DType, Vec<f64>)> {
+    let part = match tensor.dtype() {
+        DType::C64 => DType::F32,
+        DType::C128 => DType::F64,
+        dtype => return dtype.is_float().then_some((dtype, tensor.to_f64s().ok()?)),
+    };
+    let parts = Tensor::from_bytes(part, &[tensor.len() * 2], tensor.bytes().ok()?).ok()?;
+    Some((part, parts.to_f64s().ok()?))
 }
 
 #[cfg(test)]
@@ -64,6 +86,9 @@ mod tests {
         {
             assert_eq!(admitted(found, expected), [false; 3]);
         }
+        let beside_large = |small: f32| Tensor::vector([100.0, small]);
+        assert!(Tolerance::Scaled.compare(&beside_large(1e-4), &beside_large(0.0)).is_ok());
+        assert!(Tolerance::Scaled.compare(&beside_large(1e-2), &beside_large(0.0)).is_err());
         assert!(Tolerance::Summed.compare(&Tensor::scalar(1f32), &Tensor::vector([1f32])).is_err());
     }
 }

@@ -46,7 +46,7 @@ pub struct Operand {
     pub is_constant: bool,
 }
 
-/// Every case of this repository's testdata/ops, in a fixed order.
+/// Every case of this repository's testdata/ops, in a fixed order. `REGRAFT_FAMILIES=conv,pool` keeps to those files.
 ///
 /// # Panics
 /// If the files are missing or malformed.
@@ -55,6 +55,9 @@ pub fn cases() -> Vec<Case> {
     let entries = fs::read_dir(&folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
     let mut paths: Vec<_> = entries.map(|entry| entry.expect("the folder can be listed").path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "txt"));
+    if let Ok(wanted) = std::env::var("REGRAFT_FAMILIES") {
+        paths.retain(|path| wanted.split(',').any(|family| path.file_stem() == Some(family.as_ref())));
+    }
     paths.sort();
     let read = |path: &Path| {
         let text = fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));

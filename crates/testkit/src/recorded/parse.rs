@@ -1,7 +1,9 @@
 //! Reads the files of testdata/ops, which its README describes.
 
+use std::str::FromStr;
+
 use regraft_ir::{Attr, Node, Type};
-use regraft_tensor::{Bytes, Complex32, DType, Shape, Size, Tensor};
+use regraft_tensor::{Bytes, Complex32, Complex64, DType, Shape, Size, Tensor};
 
 use super::{Case, Operand, Tolerance};
 
@@ -24,6 +26,7 @@ fn header(family: &str, line: usize, text: &str) -> Option<Case> {
         "exact" => Tolerance::Exact,
         "close" => Tolerance::Close,
         "summed" => Tolerance::Summed,
+        "scaled" => Tolerance::Scaled,
         _ => return None,
     };
     for word in words {
@@ -62,8 +65,8 @@ fn each<'a, T>(items: impl Iterator<Item = &'a str>, read: impl Fn(&str) -> Opti
 }
 
 fn attr(text: &str) -> Option<Attr> {
-    if let Some(text) = between(text, '"', '"') {
-        Some(text.into())
+    if text.starts_with('"') {
+        string(text).map(Attr::String)
     } else if let Some(items) = between(text, '[', ']') {
         each(items.split_terminator(','), attr).map(Attr::List)
     } else if let Some(text) = between(text, '<', '>') {
@@ -81,20 +84,33 @@ fn attr(text: &str) -> Option<Attr> {
     }
 }
 
+/// Quoted, with `%xx` for a byte.
+fn string(word: &str) -> Option<Bytes> {
+    let mut parts = between(word, '"', '"')?.split('%');
+    let mut bytes = parts.next()?.as_bytes().to_vec();
+    for part in parts {
+        let (hex, plain) = part.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(hex, 16).ok()?);
+        bytes.extend(plain.bytes());
+    }
+    Some(bytes.into())
+}
+
+fn pair<Part: FromStr, T>(word: &str, join: fn(Part, Part) -> T) -> Option<T> {
+    let (first, second) = word.split_once(',')?;
+    Some(join(first.parse().ok()?, second.parse().ok()?))
+}
+
 fn tensor(text: &str) -> Option<Tensor> {
     let mut words = text.split(' ');
     let (dtype, dims) = words.next()?.strip_suffix(']')?.split_once('[')?;
     let dtype = DType::from_name(dtype)?;
     let dims = each(dims.split_terminator(','), |dim| dim.parse().ok())?;
-    let complex = |word: &str| {
-        let (real, imaginary) = word.split_once(',')?;
-        Some(Complex32::new(real.parse().ok()?, imaginary.parse().ok()?))
-    };
-    let string = |word: &str| Some(Bytes::from(between(word, '"', '"')?.to_owned()));
     match dtype {
         DType::String => Tensor::from_strings(&dims, each(words, string)?),
         DType::Bool => Tensor::vector(each(words, |word| Some(word == "1"))?).reshape(&dims),
-        DType::C64 => Tensor::vector(each(words, complex)?).reshape(&dims),
+        DType::C64 => Tensor::vector(each(words, |word| pair(word, Complex32::new))?).reshape(&dims),
+        DType::C128 => Tensor::vector(each(words, |word| pair(word, Complex64::new))?).reshape(&dims),
         DType::F64 => Tensor::from_f64s(dtype, &dims, &each(words, |word| word.parse().ok())?),
         _ if dtype.is_float() => {
             Tensor::from_f64s(dtype, &dims, &each(words, |word| word.parse::<f32>().ok().map(f64::from))?)

@@ -29,10 +29,17 @@ DTYPES: dict[str, Any] = {
     "c64": np.complex64,
     "c128": np.complex128,
     "string": np.object_,
+    # TensorFlow spells a quantized type as a record with one field.
+    "qi8": np.dtype([("qint8", np.int8)]),
+    "qu8": np.dtype([("quint8", np.uint8)]),
+    "qi16": np.dtype([("qint16", np.int16)]),
+    "qu16": np.dtype([("quint16", np.uint16)]),
+    "qi32": np.dtype([("qint32", np.int32)]),
 }
 FLOATS = ["f32", "f64", "f16", "bf16"]
 INTEGERS = ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
 REALS = FLOATS + INTEGERS
+COMPLEX = ["c64", "c128"]
 # One type of each width and kind: enough for ops that only move elements.
 MOVED = ["f32", "f64", "f16", "i32", "i64", "u8", "bool", "c64", "string"]
 NAN, INF = float("nan"), float("inf")
@@ -98,7 +105,14 @@ def summed(op: str, *args: Any, **attrs: Any) -> Case:
     return case("summed", op, args, attrs)
 
 
+def scaled(op: str, *args: Any, **attrs: Any) -> Case:
+    """A case in which every element carries the rounding of the largest, as in a Fourier transform."""
+    return case("scaled", op, args, attrs)
+
+
 def array(values: Any, dtype: str = "f32") -> Array:
+    if dtype.startswith("q"):
+        return np.array(values, DTYPES[dtype][0]).view(DTYPES[dtype])
     return np.array(values, DTYPES[dtype])
 
 
@@ -118,6 +132,8 @@ def noise(*shape: int, dtype: str = "f32", seed: int = 0) -> Array:
         return array(whole > 0, dtype)
     if dtype in INTEGERS:
         return array(np.abs(whole) if dtype.startswith("u") else whole, dtype)
+    if dtype in COMPLEX:
+        return array(whole / 2 + 0.5j * state.randint(-6, 7, shape), dtype)
     return array(whole / 2, dtype)
 
 
@@ -126,7 +142,7 @@ def count(*shape: int, dtype: str = "f32", start: int = 1) -> Array:
     values = np.arange(start, start + int(np.prod(shape)))
     if dtype == "string":
         return array([f"s{v}".encode() for v in values], dtype).reshape(shape)
-    if dtype == "c64":
+    if dtype in COMPLEX:
         return array(values - 0.5j * values, dtype).reshape(shape)
     return array(values % 3 == 0 if dtype == "bool" else values, dtype).reshape(shape)
 

@@ -1,0 +1,1 @@
+//! Decoding of sound, and its features.

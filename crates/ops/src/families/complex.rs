@@ -1,0 +1,1 @@
+//! Ops that make and take apart complex numbers.

@@ -1,0 +1,1 @@
+//! Diagonals, bands and factorizations of matrices.

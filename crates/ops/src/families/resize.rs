@@ -1,0 +1,1 @@
+//! Resizing and cropping of images.

@@ -1,0 +1,1 @@
+//! Ops that write rows or slices into a tensor.

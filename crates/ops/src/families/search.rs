@@ -1,0 +1,1 @@
+//! Ops that find, count and order elements.

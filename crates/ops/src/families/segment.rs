@@ -1,0 +1,1 @@
+//! Reductions over runs and groups of rows.

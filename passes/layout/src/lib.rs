@@ -1,0 +1,1 @@
+//! Passes that move, merge and cancel changes of layout.

@@ -3,8 +3,8 @@ use std::collections::BTreeMap;
 use regraft_pass::prelude::*;
 
 use crate::blockers::Judge;
-use crate::legalize_types::other_index_types;
 use crate::rules::{self, Site};
+use crate::types::other_index_types;
 use crate::{Blocker, Cause, Target, chosen_target, oldest_target};
 
 /// How many nodes a message names for one cause.

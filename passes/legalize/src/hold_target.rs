@@ -4,7 +4,7 @@ use regraft_pass::{Pipeline, Registry};
 use crate::blockers::Judge;
 use crate::check_target::refuse_blockers;
 use crate::legalize_ops::legalize_ops;
-use crate::legalize_types::legalize_types;
+use crate::types::legalize_types;
 use crate::{Target, chosen_target};
 
 /// Takes back whatever earlier passes brought in that is newer than the target.

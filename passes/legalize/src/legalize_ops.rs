@@ -49,7 +49,7 @@ fn flatten(cx: &mut Context<'_>, target: Target) -> Result<()> {
 }
 
 pub(crate) fn legalize_ops(cx: &mut Context<'_>, judge: Judge) -> Result<()> {
-    crate::keyed_results::detach(cx, judge)?;
+    crate::structure::keyed_results::detach(cx, judge)?;
     rewrite_reachable(cx, &OlderOps(judge))?;
     // The producer's version stays: it decides what some ops mean.
     if versions_exclude(cx.module(), judge.target) {

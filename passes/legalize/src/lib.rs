@@ -5,12 +5,12 @@
 mod blockers;
 mod check_target;
 mod hold_target;
-mod keyed_results;
 mod legalize_ops;
-mod legalize_types;
 mod limits;
 mod rules;
+mod structure;
 mod target;
+mod types;
 
 use regraft_pass::prelude::*;
 use regraft_pass::{Pipeline, PipelineInfo, Registry};

@@ -1,0 +1,3 @@
+//! Legalization that looks at more than one node.
+
+pub(crate) mod keyed_results;

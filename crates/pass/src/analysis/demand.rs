@@ -27,6 +27,10 @@ impl<F> Default for Memo<F> {
 }
 
 impl<F: Fact> Memo<F> {
+    pub(super) fn assume(&self, value: Value, fact: F) {
+        self.0.borrow_mut().insert(value, Some(fact));
+    }
+
     /// Looks at no more than `budget` values, and takes the rest as unknown. It does not recurse.
     pub(super) fn solve(&self, graph: &Graph, wanted: Value, mut budget: usize) -> Option<F> {
         let facts = &mut *self.0.borrow_mut();

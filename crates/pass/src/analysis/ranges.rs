@@ -1,4 +1,4 @@
-use regraft_ir::{Graph, Module, Node, Result, Value};
+use regraft_ir::{Graph, Module, Node, Result, Type, Value};
 use regraft_tensor::{DType, Dim, Shape};
 
 use super::demand::{Fact, Memo, NEARBY, forwards};
@@ -24,24 +24,25 @@ impl Ranges {
         self.0.solve(graph, value, usize::MAX).or_else(|| Interval::of_type(graph.ty(value).dtype))
     }
 
-    pub(crate) fn nearby(graph: &Graph, value: Value) -> Option<Interval> {
-        Memo::default().solve(graph, value, NEARBY)
-    }
-}
-
-impl Fact for Interval {
-    fn sources(graph: &Graph, value: Value) -> &[Value] {
-        if Interval::of_type(graph.ty(value).dtype).is_some() { &graph[value.node].operands } else { &[] }
+    /// Takes it as given that a value lies within `range`, for the values that are asked about later.
+    pub fn assume(&self, value: Value, range: Interval) {
+        self.0.assume(value, range);
     }
 
-    fn derive(graph: &Graph, value: Value, known: &dyn Fn(Value) -> Option<Interval>) -> Option<Interval> {
-        let (node, dtype) = (&graph[value.node], graph.ty(value).dtype);
-        let all = Interval::of_type(dtype)?;
+    /// The bounds that a result would have if its own op never wrapped, from those of the op's operands.
+    /// `None` unless the op is known.
+    pub fn unwrapped(
+        graph: &Graph,
+        value: Value,
+        known: &dyn Fn(Value) -> Option<Interval>,
+    ) -> Option<Interval> {
+        let node = &graph[value.node];
+        let all = Interval::of_type(graph.ty(value).dtype)?;
         if let Some(tensor) = node.literal() {
             return Interval::of_tensor(tensor);
         }
         // A cast to a boolean compares with zero, rather than wrapping.
-        if dtype == DType::Bool {
+        if graph.ty(value).dtype == DType::Bool {
             return None;
         }
         let operand = |position: usize| {
@@ -53,11 +54,33 @@ impl Fact for Interval {
         if let Some(size) = measured(node, value.port, &shape) {
             return Some(Interval::new(size.min.min(all.max), size.max.min(all.max)));
         }
-        let exact = moved(node, value.port, &operand, &shape)
+        moved(node, value.port, &operand, &shape)
             .or_else(|| computed(&node.op, &operand))
-            .or_else(|| counted(node, value.port, &operand, &shape));
-        Some(exact?.wrapped(all))
+            .or_else(|| counted(node, value.port, &operand, &shape))
     }
+
+    pub(crate) fn nearby(graph: &Graph, value: Value) -> Option<Interval> {
+        Memo::default().solve(graph, value, NEARBY)
+    }
+}
+
+impl Fact for Interval {
+    fn sources(graph: &Graph, value: Value) -> &[Value] {
+        if Interval::of_type(graph.ty(value).dtype).is_some() { &graph[value.node].operands } else { &[] }
+    }
+
+    fn derive(graph: &Graph, value: Value, known: &dyn Fn(Value) -> Option<Interval>) -> Option<Interval> {
+        let ty = graph.ty(value);
+        let all = Interval::of_type(ty.dtype)?;
+        Some(listed(ty).or_else(|| Ranges::unwrapped(graph, value, known))?.wrapped(all))
+    }
+}
+
+/// The bounds of a shape or a part of one, if type inference knows every element.
+fn listed(ty: &Type) -> Option<Interval> {
+    let elements = ty.elements.as_deref().filter(|_| matches!(ty.dtype, DType::I32 | DType::I64))?;
+    let numbers = elements.iter().map(|element| element.as_ref()?.known().map(i128::from));
+    numbers.map(|number| Some(Interval::new(number?, number?))).reduce(|a, b| Some(a?.hull(b?)))?
 }
 
 type Operands<'a> = &'a dyn Fn(usize) -> Option<Interval>;
@@ -154,6 +177,16 @@ fn counted(node: &Node, port: u32, operand: Operands<'_>, shape: Shapes<'_, '_>)
         }
         ("Sum" | "Cumsum", _) => {
             operand(0)?.corners(elements(shape(0)?).hull(Interval::ZERO), i128::checked_mul)
+        }
+        // No result has more terms than the second factor has elements.
+        ("MatMul" | "BatchMatMul" | "BatchMatMulV2" | "Conv2D" | "Conv3D" | "DepthwiseConv2dNative", _) => {
+            let term = operand(0)?.corners(operand(1)?, i128::checked_mul)?;
+            term.corners(elements(shape(1)?).hull(Interval::ZERO), i128::checked_mul)
+        }
+        ("Prod", _) => {
+            let (x, count) = (operand(0)?, u32::try_from(elements(shape(0)?).max).ok()?);
+            let most = x.abs().max.max(1).checked_pow(count)?;
+            Some(Interval::new(if x.min < 0 { -most } else { 0 }, most))
         }
         ("AddN", _) => (0..node.operands.len())
             .try_fold(Interval::ZERO, |sum, position| sum.corners(operand(position)?, i128::checked_add)),

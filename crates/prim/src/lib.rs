@@ -12,5 +12,6 @@ mod program;
 
 pub use builder::{Builder, Folding, MAX_TRACKED_ELEMENTS};
 pub use error::{Error, Result};
+pub use interpret::flush_subnormals;
 pub use prim::{BinaryOp, Comparison, Extreme, Padding, Prim, ReduceOp, SliceAxis, UnaryOp, WindowAxis};
 pub use program::{Bindings, Condition, Dims, Instruction, Origin, Program, Requirement, Type, Value};

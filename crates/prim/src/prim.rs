@@ -9,6 +9,7 @@ use crate::Program;
 /// One primitive operation. Elementwise ones take operands of one shape: broadcasting is explicit.
 ///
 /// Integer arithmetic wraps. `f16` and `bf16` are computed in `f32` and rounded after each primitive.
+/// Arithmetic reads and writes subnormal numbers as zeros; what only moves bits or changes a sign keeps them.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Prim {
     /// The program's parameter at this position.
@@ -127,6 +128,7 @@ pub enum UnaryOp {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum BinaryOp {
+    /// Joins strings.
     Add,
     Sub,
     Mul,

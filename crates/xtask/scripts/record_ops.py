@@ -26,8 +26,8 @@ import tensorflow as tf
 from op_cases import DTYPES, Array, Case
 
 NAMES = {tf.as_dtype(dtype): name for name, dtype in DTYPES.items()}
-# Their shape functions refuse a block shape of unknown length.
-NEED_SHAPES = {"SpaceToBatchND", "BatchToSpaceND"}
+# Their shape functions refuse constants of unknown shape.
+NEED_SHAPES = {"SpaceToBatchND", "BatchToSpaceND", "ParallelConcat"}
 
 
 class NoKernel(Exception):
@@ -35,7 +35,8 @@ class NoKernel(Exception):
 
 
 def session_config() -> Any:
-    config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=-1)
+    # Only TensorFlow's own threads flush subnormal numbers, so the kernels must not run on the caller's.
+    config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     return config
@@ -54,7 +55,8 @@ def build(case: Case) -> tuple[Any, dict[Any, Array]]:
             integers = operand.value.view(operand.value.dtype[0])
             return tf.bitcast(feed(op_cases.Operand(integers, operand.constant)), dtype)
         placeholder = tf.compat.v1.placeholder(dtype, shape)
-        feeds[placeholder] = operand.value
+        # Some kernels write to their operand.
+        feeds[placeholder] = operand.value.copy()
         return placeholder
 
     make = getattr(tf.raw_ops, case.op)

@@ -1,10 +1,10 @@
 //! Elementwise functions of two operands.
 
 use num_traits::{Float, PrimInt, WrappingNeg, WrappingSub};
-use regraft_tensor::{Complex64, Tensor};
+use regraft_tensor::{Bytes, Complex64, Tensor};
 
 use super::number::Number;
-use super::storage::{any, collect, lacks, zip};
+use super::storage::{any, collect, lacks, require_room_for, reserve, zip};
 use crate::{BinaryOp, Comparison, Error, Result};
 
 pub(super) fn boolean(op: BinaryOp, x: &Tensor, y: &Tensor) -> Result<Tensor> {
@@ -132,4 +132,12 @@ pub(super) fn compare_strings(comparison: Comparison, x: &Tensor, y: &Tensor) ->
         Comparison::LessEqual => x <= y,
     });
     collect(x.dims(), holds)
+}
+
+pub(super) fn join_strings(x: &Tensor, y: &Tensor) -> Result<Tensor> {
+    let (xs, ys) = (x.strings()?, y.strings()?);
+    require_room_for(xs.iter().chain(&*ys), x.dims())?;
+    let mut joined = reserve(x.dims())?;
+    joined.extend(xs.iter().zip(&*ys).map(|(x, y)| Bytes::from([&x[..], &y[..]].concat())));
+    Ok(Tensor::from_strings(x.dims(), joined)?)
 }

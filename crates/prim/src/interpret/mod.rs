@@ -1,6 +1,7 @@
 //! The reference meaning of each primitive.
 
 mod binary;
+mod complex;
 mod convert;
 mod movement;
 mod number;
@@ -9,6 +10,7 @@ mod reduce;
 mod run;
 mod storage;
 mod strides;
+mod subnormal;
 #[cfg(test)]
 mod tests;
 mod unary;
@@ -19,7 +21,8 @@ use regraft_tensor::{Complex64, DType, Tensor};
 use self::convert::convert;
 use self::number::Number;
 use self::storage::{collect, lacks};
-use crate::{Bindings, Error, Prim, Result, Type};
+pub use self::subnormal::flush_subnormals;
+use crate::{BinaryOp, Bindings, Error, Prim, ReduceOp, Result, Type};
 
 /// Computes one primitive that is not a parameter, a region or a region's result.
 pub(crate) fn apply(prim: &Prim, operands: &[&Tensor], ty: &Type, bindings: &Bindings) -> Result<Tensor> {
@@ -75,8 +78,23 @@ pub(crate) fn apply(prim: &Prim, operands: &[&Tensor], ty: &Type, bindings: &Bin
     }
 }
 
-/// Does arithmetic in the operands' working type, and rounds the result to `dtype`.
+/// Does arithmetic with subnormal numbers as zeros.
 fn compute(
+    prim: &Prim,
+    operands: &[&Tensor],
+    dtype: DType,
+    dims: &[usize],
+    bindings: &Bindings,
+) -> Result<Tensor> {
+    if !subnormal::flushes(prim, operands[0].dtype(), dtype) {
+        return compute_widened(prim, operands, dtype, dims, bindings);
+    }
+    let flushed = operands.iter().map(|operand| flush_subnormals(operand)).collect::<Result<Vec<_>>>()?;
+    flush_subnormals(&compute_widened(prim, &flushed.iter().collect::<Vec<_>>(), dtype, dims, bindings)?)
+}
+
+/// Does arithmetic in the operands' working type, and rounds the result to `dtype`.
+fn compute_widened(
     prim: &Prim,
     operands: &[&Tensor],
     dtype: DType,
@@ -88,6 +106,12 @@ fn compute(
         (Prim::Convert, _) => return convert(operands[0], dtype),
         (Prim::Compare(comparison), DType::String) => {
             return binary::compare_strings(*comparison, operands[0], operands[1]);
+        }
+        (Prim::Binary(BinaryOp::Add), DType::String) => {
+            return binary::join_strings(operands[0], operands[1]);
+        }
+        (Prim::Scatter(Some(ReduceOp::Sum)), DType::String) => {
+            return reduce::scatter_strings(operands[0], operands[1], operands[2]);
         }
         (_, DType::F16 | DType::BF16) => DType::F32,
         (_, DType::C64) => DType::C128,

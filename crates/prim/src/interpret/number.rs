@@ -4,7 +4,7 @@ use regraft_tensor::{Complex64, Element, Tensor};
 
 use super::product::{self, Matrices};
 use super::storage::{lacks, map};
-use super::{binary, unary};
+use super::{binary, complex, unary};
 use crate::{BinaryOp, ReduceOp, Result, UnaryOp};
 
 /// An element type with arithmetic. `f16`, `bf16` and `c64` are computed in wider ones.
@@ -216,7 +216,7 @@ impl Number for Complex64 {
     }
 
     fn unary(op: UnaryOp, x: &Tensor) -> Result<Tensor> {
-        unary::complex(op, x)
+        complex::unary(op, x)
     }
 
     fn binary(op: BinaryOp, x: &Tensor, y: &Tensor) -> Result<Tensor> {

@@ -7,7 +7,7 @@ use regraft_tensor::Tensor;
 use super::binary::power;
 use super::movement::positions;
 use super::number::Number;
-use super::storage::{collect, filled, reserve};
+use super::storage::{collect, filled, require_room_for, reserve};
 use super::strides::{Walk, strides};
 use crate::{Extreme, ReduceOp, Result};
 
@@ -66,6 +66,18 @@ pub(super) fn scatter<T: Number>(
         results[at * len..].iter_mut().zip(row).for_each(|(old, &new)| *old = old.combine(op, new));
     }
     Ok(Tensor::new(x.dims(), results))
+}
+
+/// Appends each update to the string in its place.
+pub(super) fn scatter_strings(x: &Tensor, indices: &Tensor, updates: &Tensor) -> Result<Tensor> {
+    let (rows, updates) = (x.dims()[0], updates.strings()?);
+    let (len, olds) = (x.len() / rows, x.strings()?);
+    require_room_for(olds.iter().chain(&*updates), x.dims())?;
+    let mut results: Vec<_> = olds.iter().map(|old| old.to_vec()).collect();
+    for (at, row) in positions(indices, rows)?.into_iter().zip(updates.chunks(len)) {
+        results[at * len..].iter_mut().zip(row).for_each(|(old, new)| old.extend_from_slice(new));
+    }
+    Ok(Tensor::from_strings(x.dims(), results.into_iter().map(Into::into).collect())?)
 }
 
 /// A total order with this extreme first and NaNs last.

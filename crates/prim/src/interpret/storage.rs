@@ -1,6 +1,6 @@
 //! Makes results. A few bytes of a file can ask for any size, so no allocation here may abort.
 
-use regraft_tensor::{DType, Element, MAX_DENSE_BYTES, Tensor, TensorError, element_count};
+use regraft_tensor::{Bytes, DType, Element, MAX_DENSE_BYTES, Tensor, TensorError, element_count};
 
 use crate::{Error, Result};
 
@@ -22,6 +22,12 @@ pub(super) fn reserve<T>(dims: &[usize]) -> Result<Vec<T>> {
         Some(count) if values.try_reserve_exact(count).is_ok() => Ok(values),
         _ => Err(TensorError::TooLarge(dims.to_vec()).into()),
     }
+}
+
+/// Fails unless copies of these strings fit into one tensor, which has this shape.
+pub(super) fn require_room_for<'a>(strings: impl Iterator<Item = &'a Bytes>, dims: &[usize]) -> Result<()> {
+    let fits = strings.map(|text| text.len() as u64).sum::<u64>() <= MAX_DENSE_BYTES;
+    if fits { Ok(()) } else { Err(TensorError::TooLarge(dims.to_vec()).into()) }
 }
 
 /// The elements of a tensor of this shape, all the same.

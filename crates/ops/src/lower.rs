@@ -63,19 +63,12 @@ impl From<TensorError> for LowerError {
 
 /// Adds the primitives that compute a node's results from `operands`. On failure nothing is added.
 pub fn lower(node: &Node, operands: &[Value], builder: &mut Builder) -> Lowered<Vec<Value>> {
-    let Some((spec, lower)) = spec(&node.op).and_then(|spec| Some((spec, spec.lower?))) else {
+    let Some(lower) = spec(&node.op).and_then(|spec| spec.lower) else {
         return Err(LowerError::Unsupported("the op is not implemented".into()));
     };
     let lowered = builder.attempt(|builder| {
-        let dtypes = operands.iter().map(|&operand| builder.dtype(operand));
-        let mut dtypes = dtypes.chain(node.results.iter().map(|ty| ty.dtype));
-        match dtypes.find(|&dtype| !spec.any_type && (dtype.is_complex() || dtype.storage() != dtype)) {
-            Some(dtype) => Err(LowerError::Unsupported(format!("it is not implemented for {dtype}"))),
-            None => {
-                let values = lower.apply(&mut Lowering::over_values(node, operands, builder))?;
-                require_declared_types(node, &values, builder).map(|()| values)
-            }
-        }
+        let values = lower.apply(&mut Lowering::over_values(node, operands, builder))?;
+        require_declared_types(node, &values, builder).map(|()| values)
     });
     lowered.map_err(|error| in_call(error, node, operands.iter().map(|&value| builder.ty(value).to_string())))
 }

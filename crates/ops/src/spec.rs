@@ -45,7 +45,6 @@ pub struct OpSpec {
     pub(crate) compute: Option<Computation>,
     pub(crate) shapes: Option<ShapeRule>,
     pub(crate) effects: Option<Effects>,
-    pub(crate) any_type: bool,
     pub(crate) forwards: bool,
 }
 
@@ -53,15 +52,8 @@ inventory::collect!(OpSpec);
 
 impl OpSpec {
     /// An op without a lowering.
-    pub const OPAQUE: OpSpec = OpSpec {
-        names: &[],
-        lower: None,
-        compute: None,
-        shapes: None,
-        effects: None,
-        any_type: false,
-        forwards: false,
-    };
+    pub const OPAQUE: OpSpec =
+        OpSpec { names: &[], lower: None, compute: None, shapes: None, effects: None, forwards: false };
 
     /// An op without state that makes no sense as a kernel: it works on strings, or its data decides its sizes.
     /// It can be folded and interpreted, and needs a rule for its [`shapes`](OpSpec::shapes).
@@ -94,14 +86,15 @@ impl OpSpec {
         OpSpec { effects: Some(effects), ..self }
     }
 
-    /// Says that the lowering holds for complex and quantized elements too, as it does if it only moves them.
+    /// Changes nothing: every lowering is offered every element type.
+    #[doc(hidden)]
     pub const fn any_type(self) -> OpSpec {
-        OpSpec { any_type: true, ..self }
+        self
     }
 
     /// Says that each result is the operand at its position, so that all that is known of one holds for the other.
     pub const fn forwards(self) -> OpSpec {
-        OpSpec { forwards: true, any_type: true, ..self }
+        OpSpec { forwards: true, ..self }
     }
 
     #[doc(hidden)]

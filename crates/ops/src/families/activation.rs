@@ -5,8 +5,8 @@ use regraft_prim::{BinaryOp, Comparison, ReduceOp, UnaryOp, Value};
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
-const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
-const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;
+pub(super) const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
+pub(super) const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;
 
 register_ops! {
     "Relu" => OpSpec::one(relu);

@@ -2,6 +2,7 @@
 
 use regraft_prim::{BinaryOp, Comparison, UnaryOp, Value};
 
+use super::complex::{join, parts, squared_magnitude};
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
@@ -29,7 +30,7 @@ register_ops! {
     "Xdivy" => OpSpec::one(|cx| zero_where_x_is(cx, BinaryOp::Div, None));
     "Xlogy" => OpSpec::one(|cx| zero_where_x_is(cx, BinaryOp::Mul, Some(UnaryOp::Log)));
     "Xlog1py" => OpSpec::one(|cx| zero_where_x_is(cx, BinaryOp::Mul, Some(UnaryOp::Log1p)));
-    "AddN" => OpSpec::one(add_n);
+    "AddN" | "AccumulateNV2" => OpSpec::one(add_n);
     "ClipByValue" => OpSpec::one(clip).shapes(super::same_shape);
     "BiasAdd" | "BiasAddV1" => OpSpec::one(bias_add).shapes(super::same_shape);
 }
@@ -51,7 +52,7 @@ fn truncate_div(cx: &mut Lowering<'_>) -> Lowered<Value> {
 
 fn squared_difference(cx: &mut Lowering<'_>) -> Lowered<Value> {
     let difference = binary(cx, BinaryOp::Sub)?;
-    cx.mul(difference, difference)
+    squared_magnitude(cx, difference)
 }
 
 fn zero_where_y_is(cx: &mut Lowering<'_>, op: BinaryOp) -> Lowered<Value> {
@@ -74,9 +75,18 @@ fn add_n(cx: &mut Lowering<'_>) -> Lowered<Value> {
     terms[1..].iter().try_fold(terms[0], |sum, &term| cx.add(sum, term))
 }
 
-/// Where the bounds cross, the lower one wins.
+/// Where the bounds cross, the lower one wins. The parts of a complex number are clipped apart.
 fn clip(cx: &mut Lowering<'_>) -> Lowered<Value> {
-    let [mut x, low, high] = cx.operands()?;
+    let [x, low, high] = cx.operands()?;
+    if !cx.dtype(x).is_complex() {
+        return clamp(cx, [x, low, high]);
+    }
+    let all = [parts(cx, x)?, parts(cx, low)?, parts(cx, high)?];
+    let clamped = [clamp(cx, all.map(|pair| pair[0]))?, clamp(cx, all.map(|pair| pair[1]))?];
+    join(cx, clamped)
+}
+
+fn clamp(cx: &mut Lowering<'_>, [mut x, low, high]: [Value; 3]) -> Lowered<Value> {
     for (op, bound) in [(BinaryOp::Min, high), (BinaryOp::Max, low)] {
         let mut pair = [x, bound];
         if cx.rank(bound) > 0 {

@@ -8,7 +8,7 @@ use crate::{LowerError, Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
     "Cast" => OpSpec::one(cast).shapes(super::same_shape);
-    "Bitcast" => OpSpec::one(bitcast).any_type();
+    "Bitcast" => OpSpec::one(bitcast);
 }
 
 /// The bits that a float type stores after the point.

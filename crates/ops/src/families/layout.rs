@@ -8,22 +8,21 @@ use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "Transpose" => OpSpec::one(transpose).any_type().shapes(super::same_rank);
+    "Transpose" => OpSpec::one(transpose).shapes(super::same_rank);
     "InvertPermutation" => OpSpec::one(invert_permutation).shapes(super::same_shape);
-    "ReverseV2" => OpSpec::one(reverse).any_type().shapes(super::same_shape);
-    "Tile" => OpSpec::one(tile).any_type().shapes(super::same_rank);
-    "MatrixBandPart" => OpSpec::one(band_part).any_type().shapes(super::same_shape);
+    "ReverseV2" => OpSpec::one(reverse).shapes(super::same_shape);
+    "Tile" => OpSpec::one(tile).shapes(super::same_rank);
+    "MatrixBandPart" => OpSpec::one(band_part).shapes(super::same_shape);
     "ConcatV2" => OpSpec::one(|cx| concat(cx, cx.operand_count().saturating_sub(1), 0))
-        .any_type()
         .shapes(super::same_rank);
-    "Concat" => OpSpec::one(|cx| concat(cx, 0, 1)).any_type();
-    "Pack" => OpSpec::one(pack).any_type();
-    "Unpack" => OpSpec::many(unpack).any_type();
-    "Split" => OpSpec::many(split).any_type().shapes(|cx| parts_of(cx, 1));
-    "SplitV" => OpSpec::many(split_v).any_type().shapes(|cx| parts_of(cx, 0));
+    "Concat" => OpSpec::one(|cx| concat(cx, 0, 1));
+    "Pack" => OpSpec::one(pack);
+    "Unpack" => OpSpec::many(unpack);
+    "Split" => OpSpec::many(split).shapes(|cx| parts_of(cx, 1));
+    "SplitV" => OpSpec::many(split_v).shapes(|cx| parts_of(cx, 0));
 }
 
-fn transpose(cx: &mut Lowering<'_>) -> Lowered<Value> {
+pub(super) fn transpose(cx: &mut Lowering<'_>) -> Lowered<Value> {
     let list = cx.ranked(1, 1)?;
     let order = cx.axes(list, cx.partial(list)?.len())?;
     let x = cx.ranked(0, order.len())?;

@@ -14,10 +14,10 @@ register_ops! {
     "Greater" => OpSpec::one(|cx| order(cx, Comparison::Less, [1, 0]));
     "GreaterEqual" => OpSpec::one(|cx| order(cx, Comparison::LessEqual, [1, 0]));
     "ApproximateEqual" => OpSpec::one(approximate_equal);
-    "Select" => OpSpec::one(select).any_type().shapes(|cx| Ok(vec![cx.shape(1)]));
-    "SelectV2" => OpSpec::one(select_v2).any_type();
-    "CheckNumerics" => OpSpec::one(check_numerics).effects(Effects::CHECKS);
-    "Assert" => OpSpec::many(assert).any_type().effects(Effects::CHECKS);
+    "Select" => OpSpec::one(select).shapes(|cx| Ok(vec![cx.shape(1)]));
+    "SelectV2" => OpSpec::one(select_v2);
+    "CheckNumerics" | "CheckNumericsV2" => OpSpec::one(check_numerics).effects(Effects::CHECKS);
+    "Assert" => OpSpec::many(assert).effects(Effects::CHECKS);
 }
 
 fn order(cx: &mut Lowering<'_>, comparison: Comparison, [left, right]: [usize; 2]) -> Lowered<Value> {

@@ -7,8 +7,8 @@ use super::shape::zero_of;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "Pad" | "PadV2" => OpSpec::one(pad).any_type().shapes(super::same_rank);
-    "MirrorPad" => OpSpec::one(mirror_pad).any_type().shapes(super::same_rank);
+    "Pad" | "PadV2" => OpSpec::one(pad).shapes(super::same_rank);
+    "MirrorPad" => OpSpec::one(mirror_pad).shapes(super::same_rank);
 }
 
 /// An operand with a row for each axis: the amount before it, and the amount after.

@@ -1,8 +1,9 @@
 //! Reductions, arg-reductions, running totals and top-k.
 
-use regraft_prim::{BinaryOp, Extreme, Padding, ReduceOp, UnaryOp, Value};
+use regraft_prim::{BinaryOp, Extreme, ReduceOp, UnaryOp, Value};
 use regraft_tensor::{DType, Shape, Size};
 
+use super::complex::squared_magnitude;
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
@@ -57,7 +58,7 @@ pub(super) fn mean(cx: &mut Lowering<'_>, x: Value, axes: &[usize]) -> Lowered<V
 }
 
 fn sum_of_squares(cx: &mut Lowering<'_>, x: Value, axes: &[usize]) -> Lowered<Value> {
-    let squares = cx.mul(x, x)?;
+    let squares = squared_magnitude(cx, x)?;
     Ok(cx.reduce(ReduceOp::Sum, squares, axes)?)
 }
 
@@ -91,11 +92,8 @@ fn running(cx: &mut Lowering<'_>, op: ReduceOp, neutral: f64) -> Lowered<Value> 
         x = cx.reverse(x, axis)?;
     }
     if cx.attr("exclusive")? {
-        let before =
-            |at: usize| Padding { low: usize::from(at == axis).into(), high: Size::ZERO, interior: 0 };
-        let padding: Vec<_> = (0..cx.rank(x)).map(before).collect();
         let (size, neutral) = (cx.dims(x).remove(axis), cx.like(x, neutral)?);
-        let shifted = cx.pad(x, neutral, &padding)?;
+        let shifted = cx.pad_axis(x, neutral, axis, [Size::ONE, Size::ZERO])?;
         x = cx.slice_axis(shifted, axis, Size::ZERO, size, 1)?;
     }
     let totals = cx.scan(op, x, axis)?;

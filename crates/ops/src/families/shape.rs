@@ -7,26 +7,25 @@ use crate::lowering::ensure;
 use crate::{Effects, LowerError, Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "Const" => OpSpec::one(|cx| cx.attr("value").map(|tensor| cx.constant(tensor))).any_type();
+    "Const" => OpSpec::one(|cx| cx.attr("value").map(|tensor| cx.constant(tensor)));
     "NoOp" => OpSpec::many(|_| Ok(Vec::new()));
     "Identity" | "Snapshot" | "StopGradient" | "PreventGradient" => OpSpec::one(|cx| cx.operand(0)).forwards();
     "IdentityN" => OpSpec::many(|cx| (0..cx.operand_count()).map(|index| cx.operand(index)).collect()).forwards();
-    "PlaceholderWithDefault" => OpSpec::one(|cx| cx.operand(0)).any_type().effects(Effects::READS);
-    "EnsureShape" => OpSpec::one(ensure_shape).any_type().effects(Effects::CHECKS);
-    "Shape" => OpSpec::one(|cx| shape_of(cx, 0)).any_type().shapes(super::vector);
+    "PlaceholderWithDefault" => OpSpec::one(|cx| cx.operand(0)).effects(Effects::READS);
+    "EnsureShape" => OpSpec::one(ensure_shape).effects(Effects::CHECKS);
+    "Shape" => OpSpec::one(|cx| shape_of(cx, 0)).shapes(super::vector);
     "ShapeN" => OpSpec::many(|cx| (0..cx.operand_count()).map(|index| shape_of(cx, index)).collect())
-        .any_type()
         .shapes(|cx| Ok(vec![Shape::of_rank(1); cx.operand_count()]));
-    "Size" => OpSpec::one(size).any_type();
-    "Rank" => OpSpec::one(rank).any_type().shapes(super::scalar);
-    "Reshape" => OpSpec::one(reshape).any_type();
-    "ExpandDims" => OpSpec::one(expand_dims).any_type();
-    "Squeeze" => OpSpec::one(squeeze).any_type();
-    "BroadcastTo" => OpSpec::one(broadcast_to).any_type().shapes(|cx| listed_shape(cx, 1));
+    "Size" => OpSpec::one(size);
+    "Rank" => OpSpec::one(rank).shapes(super::scalar);
+    "Reshape" => OpSpec::one(reshape);
+    "ExpandDims" => OpSpec::one(expand_dims);
+    "Squeeze" => OpSpec::one(squeeze);
+    "BroadcastTo" => OpSpec::one(broadcast_to).shapes(|cx| listed_shape(cx, 1));
     "BroadcastArgs" => OpSpec::one(broadcast_args).shapes(super::vector);
-    "Fill" => OpSpec::one(fill).any_type();
-    "ZerosLike" => OpSpec::one(zeros_like).any_type().shapes(super::same_shape);
-    "OnesLike" => OpSpec::one(ones_like).any_type().shapes(super::same_shape);
+    "Fill" => OpSpec::one(fill);
+    "ZerosLike" => OpSpec::one(zeros_like).shapes(super::same_shape);
+    "OnesLike" => OpSpec::one(ones_like).shapes(super::same_shape);
 }
 
 /// An operand that lists sizes. A scalar counts as a list of one.
@@ -36,7 +35,7 @@ fn size_list(cx: &mut Lowering<'_>, index: usize) -> Lowered<Value> {
     Ok(list)
 }
 
-fn listed_dims(cx: &mut Lowering<'_>, index: usize) -> Lowered<Dims> {
+pub(super) fn listed_dims(cx: &mut Lowering<'_>, index: usize) -> Lowered<Dims> {
     let list = size_list(cx, index)?;
     cx.extents(list, "the shape")
 }

@@ -7,8 +7,8 @@ use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "Slice" => OpSpec::one(slice).any_type().shapes(super::same_rank);
-    "StridedSlice" => OpSpec::one(strided_slice).any_type();
+    "Slice" => OpSpec::one(slice).shapes(super::same_rank);
+    "StridedSlice" => OpSpec::one(|cx| cx.operand(0).and_then(|x| strided(cx, x)));
 }
 
 fn list(cx: &mut Lowering<'_>, index: usize) -> Lowered<Vec<Dim>> {
@@ -122,8 +122,8 @@ fn extent(cx: &Lowering<'_>, begin: Bound, end: Bound, step: i64, size: &Size) -
     Some((begin, span.ceil_div(step.abs())))
 }
 
-fn strided_slice(cx: &mut Lowering<'_>) -> Lowered<Value> {
-    let x = cx.operand(0)?;
+/// The slice of `x` that the node's second to fourth operands and its masks describe.
+pub(super) fn strided(cx: &mut Lowering<'_>, x: Value) -> Lowered<Value> {
     let sizes = cx.dims(x);
     let (mut axes, mut counts, mut result) = (Vec::new(), Dims::new(), Dims::new());
     for index in expanded(indices(cx)?, sizes.len())? {

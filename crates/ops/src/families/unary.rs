@@ -40,7 +40,7 @@ register_ops! {
     "IsFinite" => OpSpec::one(|cx| magnitude_to_infinity(cx, Comparison::Less));
 }
 
-fn unary(cx: &mut Lowering<'_>, op: UnaryOp) -> Lowered<Value> {
+pub(super) fn unary(cx: &mut Lowering<'_>, op: UnaryOp) -> Lowered<Value> {
     let x = cx.operand(0)?;
     Ok(cx.unary(op, x)?)
 }

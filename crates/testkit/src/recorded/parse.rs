@@ -115,7 +115,10 @@ fn tensor(text: &str) -> Option<Tensor> {
         _ if dtype.is_float() => {
             Tensor::from_f64s(dtype, &dims, &each(words, |word| word.parse::<f32>().ok().map(f64::from))?)
         }
-        _ => Tensor::from_i64s(dtype, &dims, &each(words, |word| Some(word.parse::<i128>().ok()? as i64))?),
+        _ => {
+            let integers = each(words, |word| Some(word.parse::<i128>().ok()? as i64))?;
+            Tensor::from_i64s(dtype.storage(), &dims, &integers).and_then(|plain| plain.reinterpret(dtype))
+        }
     }
     .ok()
 }

@@ -8,6 +8,8 @@ from typing import Any, Iterator, Sequence
 
 import ml_dtypes
 import numpy as np
+import tensorflow as tf
+from tensorflow.python.framework import kernels, op_def_registry
 
 Array = Any
 Cases = Iterator["Case"]
@@ -108,6 +110,24 @@ def summed(op: str, *args: Any, **attrs: Any) -> Case:
 def scaled(op: str, *args: Any, **attrs: Any) -> Case:
     """A case in which every element carries the rounding of the largest, as in a Fourier transform."""
     return case("scaled", op, args, attrs)
+
+
+def kernel_types(op: str, attr: str = "T") -> list[str]:
+    """The types that the op allows and that TensorFlow's registry has a CPU kernel for."""
+    every = {tf.as_dtype(dtype).as_datatype_enum: name for name, dtype in DTYPES.items()}
+    taken: set[int] = set()
+    for kernel in kernels.get_registered_kernels_for_op(op).kernel:
+        if kernel.device_type == "CPU" and not kernel.label:
+            taken.update(
+                next((c.allowed_values.list.type for c in kernel.constraint if c.name == attr), every)
+            )
+    allowed = next(a.allowed_values.list.type for a in op_def_registry.get(op).attr if a.name == attr)
+    return [name for number, name in every.items() if number in taken and number in (allowed or every)]
+
+
+def ids(values: Any, dtype: str = "i32") -> Array:
+    """Indices that a model would compute."""
+    return array(values, dtype)
 
 
 def array(values: Any, dtype: str = "f32") -> Array:

@@ -66,3 +66,6 @@ def cases() -> Cases:
         yield close("BiasAddV1", noise(*shape), count(3))
     yield close("BiasAdd", noise(2, 3), count(1))
     yield close("BiasAdd", noise(2, 3), count(1, 3))
+    for dtype in ("f32", "f64", "i32", "c64"):
+        terms = tuple(noise(2, dtype=dtype, seed=i) for i in range(3))
+        yield close("AccumulateNV2", terms, shape=[2])

@@ -2,11 +2,7 @@
 
 from typing import Any
 
-from . import MOVED, Array, Cases, array, count, exact, wide
-
-
-def ids(values: Any, dtype: str = "i32") -> Array:
-    return array(values, dtype)
+from . import MOVED, Cases, array, count, exact, ids, wide
 
 
 def cases() -> Cases:
@@ -52,3 +48,6 @@ def cases() -> Cases:
     yield exact("OneHot", ids([2**32 + 1], "i64"), 3, on, off)
     yield exact("OneHot", ids([1], "u8"), 258, ids(1), ids(0))
     yield exact("OneHot", ids([0]), 2, count(2), off)
+    for rows in ([[0, 1], [2, 0], [0, -1], [1, 3]], [[1], [5]]):
+        for policy in ("IGNORE", "ERROR"):
+            yield exact("GatherNd", count(2, 3), ids(rows), bad_indices_policy=policy)

@@ -25,6 +25,7 @@ def cases() -> Cases:
         yield exact("Assert", array(holds, "bool"), (count(dtype="string"), count(2)))
     for value in (2, NAN, INF):
         yield exact("CheckNumerics", array([1, value]), message="checked")
+        yield exact("CheckNumericsV2", array([1, value]), message="checked")
     for op in ("Select", "SelectV2"):
         for dtype in MOVED:
             yield exact(op, edges("bool"), count(2, 2, dtype=dtype), count(2, 2, dtype=dtype, start=5))

@@ -65,3 +65,6 @@ def cases() -> Cases:
     yield summed("BatchMatMulV3", noise(2, 3, dtype="i8") * 20, noise(3, 2, dtype="i8"), Tout=DTYPES["i32"])
     for equation, shapes in EINSUMS:
         yield summed("Einsum", tuple(noise(*s, seed=i) for i, s in enumerate(shapes)), equation=equation)
+    for left_type, right_type in [("f32", "f32"), ("bf16", "f32"), ("f32", "bf16"), ("bf16", "bf16")]:
+        x, y = noise(2, 3, dtype=left_type), noise(2, 3, dtype=right_type, seed=1)
+        yield summed("SparseMatMul", x, y, transpose_b=True, a_is_sparse=True)

@@ -1,1 +1,0 @@
-//! Diagonals, bands and factorizations of matrices.

@@ -53,7 +53,11 @@ def build(case: Case) -> tuple[Any, dict[Any, Array]]:
         if dtype.is_quantized:
             # A session cannot be fed records, so their integers are.
             integers = operand.value.view(operand.value.dtype[0])
-            return tf.bitcast(feed(op_cases.Operand(integers, operand.constant)), dtype)
+            codes = tf.bitcast(feed(op_cases.Operand(integers, operand.constant)), dtype)
+            if case.op == "Dequantize":
+                # Its shape function refuses an axis of an operand of unknown rank.
+                codes.set_shape([None] * integers.ndim)
+            return codes
         placeholder = tf.compat.v1.placeholder(dtype, shape)
         # Some kernels write to their operand.
         feeds[placeholder] = operand.value.copy()

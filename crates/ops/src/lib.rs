@@ -11,6 +11,7 @@ mod families;
 mod infer;
 mod lower;
 mod lowering;
+pub mod random;
 mod run;
 mod semantics;
 pub mod signature;

@@ -8,6 +8,7 @@ mod cast;
 mod codecs;
 mod color;
 mod complex;
+pub(crate) mod computing;
 mod conv;
 mod detection;
 mod diagonal;

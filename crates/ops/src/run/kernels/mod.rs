@@ -7,7 +7,6 @@ mod elements;
 mod lists;
 mod optionals;
 mod partitions;
-mod philox;
 mod random;
 mod stacks;
 mod store;

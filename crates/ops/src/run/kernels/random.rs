@@ -1,25 +1,50 @@
 //! Random numbers. A seeded node gives TensorFlow's own sequence, call after call.
 
-use std::f64::consts::TAU;
-use std::hash::{BuildHasher, RandomState};
-
-use regraft_ir::{Attr, Module, Node, Result, Rewriter};
-use regraft_tensor::{DType, MAX_DENSE_BYTES, Tensor, element_count};
+use regraft_ir::{Module, Node, Result, Rewriter};
+use regraft_tensor::{DType, Tensor};
 use rustc_hash::FxHashMap;
 
-use super::philox::Philox;
+use super::store::Variable;
 use super::{Kernel, State, bad_operand};
-use crate::{TensorFlow, attr, effects};
+use crate::families::computing::{integer, setting};
+use crate::random::distributions::Distribution::{self, Between, Bits, Normal, Truncated, Uniform};
+use crate::random::{BLOCKS_PER_ELEMENT, Philox, Source, rejection, require_philox, samples};
+use crate::{LowerError, Lowered, TensorFlow, attr, effects};
 
 pub(super) const KERNELS: &[Kernel] = &[
-    Kernel::new("RandomUniform", |state, node, operands| floats(state, node, operands, uniform)),
-    Kernel::new("RandomStandardNormal", |state, node, operands| floats(state, node, operands, normal)),
-    Kernel::new("TruncatedNormal", |state, node, operands| floats(state, node, operands, truncated)),
-    Kernel::new("RandomUniformInt", integers),
+    Kernel::new("RandomUniform", |state, node, operands| floats(Uniform, state, node, operands)),
+    Kernel::new("RandomStandardNormal", |state, node, operands| floats(Normal, state, node, operands)),
+    Kernel::new("TruncatedNormal", |state, node, operands| floats(Truncated, state, node, operands)),
+    Kernel::new("RandomUniformInt", |state, node, operands| {
+        let distribution = Between(&operands[1], &operands[2]);
+        seeded(state, node, |source| distribution.draw(source, operands[1].dtype(), &operands[0]))
+    }),
+    Kernel::new("RandomGamma", |state, node, operands| {
+        seeded(state, node, |source| rejection::gamma(source, &operands[0], &operands[1]))
+    }),
+    Kernel::new("RandomPoissonV2", |state, node, operands| {
+        let (shape, rates) = (&operands[0], &operands[1]);
+        seeded(state, node, |source| rejection::poisson(source, setting(node, "dtype")?, shape, rates))
+    }),
+    Kernel::new("RandomShuffle", |state, node, operands| {
+        seeded(state, node, |source| samples::shuffle(source, &operands[0]))
+    }),
+    Kernel::new("Multinomial", |state, node, operands| {
+        let (logits, count) = (&operands[0], &operands[1]);
+        seeded(state, node, |source| {
+            samples::multinomial(source, logits, count, setting(node, "output_dtype")?)
+        })
+    }),
+    Kernel::new("RngReadAndSkip", |_, _, operands| Ok(vec![skip(operands)?])),
+    Kernel::new("RngSkip", |_, _, operands| skip(operands).map(|_| Vec::new())),
+    Kernel::new("StatefulUniform", |_, node, operands| generate(Uniform, node, operands)),
+    Kernel::new("StatefulStandardNormalV2", |_, node, operands| generate(Normal, node, operands)),
+    Kernel::new("StatefulTruncatedNormal", |_, node, operands| generate(Truncated, node, operands)),
+    Kernel::new("StatefulUniformFullInt", |_, node, operands| generate(Bits, node, operands)),
+    Kernel::new("StatefulUniformInt", |_, node, operands| {
+        generate(Between(&operands[3], &operands[4]), node, operands)
+    }),
 ];
-
-/// TensorFlow sets this many blocks aside for each element, however few it uses.
-const BLOCKS_PER_ELEMENT: u128 = 256;
 
 /// Gives each unseeded random op seeds that follow from its name and `salt`. Two versions of a graph then draw
 /// the same numbers, in the interpreter and in TensorFlow alike.
@@ -51,102 +76,72 @@ fn seeds(node: &Node) -> Option<(i64, i64)> {
 #[derive(Default)]
 pub(super) struct Streams(FxHashMap<usize, Philox>);
 
-impl Streams {
-    /// The part of a node's stream for its next `count` elements.
-    fn reserve(&mut self, node: &Node, count: usize) -> Philox {
-        let stream = self.0.entry(std::ptr::from_ref(node).addr()).or_insert_with(|| match seeds(node) {
-            Some((0, 0)) | None => {
-                Philox::new(RandomState::new().hash_one(0), RandomState::new().hash_one(1))
-            }
-            Some((seed, seed2)) => Philox::new(seed as u64, seed2 as u64),
-        });
-        let next = stream.skipping(count as u128 * BLOCKS_PER_ELEMENT);
-        std::mem::replace(stream, next)
+fn refusal(error: LowerError) -> regraft_ir::Diagnostic {
+    match error {
+        LowerError::Invalid(error) => bad_operand(error.message()),
+        LowerError::Unsupported(why) | LowerError::NotStatic(why) => bad_operand(why),
     }
 }
 
-/// The sizes that a shape operand lists, and their product.
-fn listed_dims(shape: &Tensor) -> Result<(Vec<usize>, usize)> {
-    let refuse = || bad_operand(format!("a shape must be a short vector of sizes, not {shape:?}"));
-    if shape.rank() != 1 || shape.len() > u8::MAX.into() {
-        return Err(refuse());
+/// Draws from a stream, and moves it on.
+fn advance(stream: &mut Philox, draw: impl FnOnce(Source<'_>) -> Lowered<Tensor>) -> Result<Vec<Tensor>> {
+    let drawn = draw(&mut |blocks| std::mem::replace(stream, stream.skipping(blocks)));
+    Ok(vec![drawn.map_err(refusal)?])
+}
+
+/// Draws from the node's own stream.
+fn seeded(
+    state: &mut State,
+    node: &Node,
+    draw: impl FnOnce(Source<'_>) -> Lowered<Tensor>,
+) -> Result<Vec<Tensor>> {
+    let (seed, seed2) = seeds(node).unwrap_or_default();
+    let stream = state.streams.0.entry(std::ptr::from_ref(node).addr());
+    advance(stream.or_insert_with(|| Philox::seeded(seed, seed2)), draw)
+}
+
+fn floats(
+    distribution: Distribution<'_>,
+    state: &mut State,
+    node: &Node,
+    operands: &[Tensor],
+) -> Result<Vec<Tensor>> {
+    seeded(state, node, |source| distribution.draw(source, setting(node, "dtype")?, &operands[0]))
+}
+
+/// Works on the stream of a `tf.random.Generator`, a variable that starts with a counter's halves and a key.
+fn with_generator<T>(operands: &[Tensor], work: impl FnOnce(&mut Philox) -> Result<T>) -> Result<T> {
+    integer(&operands[1], "the algorithm").and_then(require_philox).map_err(refusal)?;
+    let variable = Variable::of(&operands[0])?;
+    let old = variable.read()?;
+    if old.dtype() != DType::I64 || !matches!(old.dims(), [(3..)]) {
+        return Err(bad_operand(format!("the state of a generator must be three i64, not {old:?}")));
     }
-    let sizes = shape.to_i64s().map_err(|_| refuse())?.into_iter().map(usize::try_from);
-    let dims: Vec<_> = sizes.collect::<Result<_, _>>().map_err(|_| refuse())?;
-    let count = element_count(&dims).filter(|&count| count as u64 <= MAX_DENSE_BYTES / 8);
-    let count = count.ok_or_else(|| bad_operand(format!("the shape {dims:?} is too large to fill")))?;
-    Ok((dims, count))
+    let mut words = old.to_i64s().map_err(bad_operand)?;
+    let mut stream =
+        Philox::at(words[2] as u64, u128::from(words[1] as u64) << 64 | u128::from(words[0] as u64));
+    let outcome = work(&mut stream)?;
+    words[..3].copy_from_slice(&state_words(&stream));
+    variable.write(Tensor::vector(words)).map(|()| outcome)
 }
 
-/// Draws at least `count` numbers.
-type Distribution = fn(Philox, DType, usize) -> Vec<f64>;
-
-fn floats(state: &mut State, node: &Node, operands: &[Tensor], draw: Distribution) -> Result<Vec<Tensor>> {
-    let dtype = attr(node, "dtype").and_then(Attr::to::<DType>).filter(|dtype| dtype.is_float());
-    let dtype = dtype.ok_or_else(|| bad_operand("`dtype` must be a floating-point type"))?;
-    let (dims, count) = listed_dims(&operands[0])?;
-    let values = draw(state.streams.reserve(node, count), dtype, count);
-    Ok(vec![Tensor::from_f64s(dtype, &dims, &values[..count]).map_err(bad_operand)?])
+fn state_words(stream: &Philox) -> [i64; 3] {
+    let (key, counter) = stream.position();
+    [counter as i64, (counter >> 64) as i64, key as i64]
 }
 
-/// A number in [0, 1) with as many random bits as `dtype` has in its fraction.
-fn fraction(stream: &mut Philox, dtype: DType) -> f64 {
-    let (bits, width) = match (u64::from(stream.word()), dtype) {
-        (high, DType::F64) => (high << 32 | u64::from(stream.word()), 52),
-        (word, DType::F16) => (word, 10),
-        (word, DType::BF16) => (word, 7),
-        (word, _) => (word, 23),
-    };
-    (bits % (1 << width)) as f64 / (1u64 << width) as f64
+/// Sets aside the blocks for a number of elements, and gives the state from before.
+fn skip(operands: &[Tensor]) -> Result<Tensor> {
+    let count = operands[2].reinterpret(DType::I64).map_err(bad_operand)?;
+    let count = integer(&count, "`delta`").map_err(refusal)?;
+    let blocks = count.wrapping_mul(BLOCKS_PER_ELEMENT as i64) as u64;
+    with_generator(operands, |stream| {
+        Ok(Tensor::vector(state_words(&std::mem::replace(stream, stream.skipping(blocks.into())))))
+    })
 }
 
-/// The Box-Muller transform. Types narrower than `f64` are computed in `f32`.
-fn normal_pair(stream: &mut Philox, dtype: DType) -> [f64; 2] {
-    let precision = if dtype == DType::F64 { DType::F64 } else { DType::F32 };
-    let (length, angle) = (fraction(stream, precision), TAU * fraction(stream, precision));
-    if dtype == DType::F64 {
-        let radius = (-2.0 * length.max(1e-7).ln()).sqrt();
-        return [angle.sin() * radius, angle.cos() * radius];
-    }
-    let (radius, angle) = ((-2.0 * (length as f32).max(1e-7).ln()).sqrt(), angle as f32);
-    [angle.sin() * radius, angle.cos() * radius].map(f64::from)
-}
-
-fn uniform(mut stream: Philox, dtype: DType, count: usize) -> Vec<f64> {
-    (0..count).map(|_| fraction(&mut stream, dtype)).collect()
-}
-
-fn normal(mut stream: Philox, dtype: DType, count: usize) -> Vec<f64> {
-    (0..count.div_ceil(2)).flat_map(|_| normal_pair(&mut stream, dtype)).collect()
-}
-
-/// Rejection takes any number of words, so each group of elements starts at a place of its own.
-fn truncated(stream: Philox, dtype: DType, count: usize) -> Vec<f64> {
-    let group = if dtype == DType::F64 { 2 } else { 4 };
-    let draw = |first: usize| {
-        let mut stream = stream.skipping(first as u128 * BLOCKS_PER_ELEMENT / 4);
-        let normals = std::iter::repeat_with(move || normal_pair(&mut stream, dtype)).flatten();
-        normals.filter(|value| value.abs() < 2.0).take(group)
-    };
-    (0..count).step_by(group).flat_map(draw).collect()
-}
-
-fn integers(state: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
-    let bound = |tensor: &Tensor| match (tensor.rank(), tensor.dtype()) {
-        (0, DType::I32 | DType::I64) => Ok(tensor.to_i64s().map_err(bad_operand)?[0]),
-        _ => Err(bad_operand(format!("a bound must be an i32 or i64 scalar, not {tensor:?}"))),
-    };
-    let (least, end, dtype) = (bound(&operands[1])?, bound(&operands[2])?, operands[1].dtype());
-    let (dims, count) = listed_dims(&operands[0])?;
-    if least >= end && count > 0 {
-        return Err(bad_operand(format!("`minval` must be below `maxval`, but they are {least} and {end}")));
-    }
-    let mut stream = state.streams.reserve(node, count);
-    let draw = |_| {
-        let low = u64::from(stream.word());
-        let bits = if dtype == DType::I64 { low | u64::from(stream.word()) << 32 } else { low };
-        least.wrapping_add_unsigned(bits % end.abs_diff(least))
-    };
-    let values: Vec<_> = (0..count).map(draw).collect();
-    Ok(vec![Tensor::from_i64s(dtype, &dims, &values).map_err(bad_operand)?])
+fn generate(distribution: Distribution<'_>, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    with_generator(operands, |stream| {
+        advance(stream, |source| distribution.draw(source, setting(node, "dtype")?, &operands[2]))
+    })
 }

@@ -1,1 +1,0 @@
-//! Decoding of sound, and its features.

@@ -1,7 +1,8 @@
 //! Ops that move blocks between space, batch and depth. Each is a reshape, a transpose and a reshape.
+//! And ops that translate axes from one layout to another.
 
-use regraft_prim::{Padding, Value};
-use regraft_tensor::Size;
+use regraft_prim::{BinaryOp, Padding, Value};
+use regraft_tensor::{Size, Tensor};
 
 use super::pad::amounts;
 use super::shape::zero_of;
@@ -14,6 +15,8 @@ register_ops! {
     "BatchToSpaceND" | "BatchToSpace" => OpSpec::one(batch_to_space).any_type().shapes(super::same_rank);
     "SpaceToDepth" => OpSpec::one(space_to_depth).any_type();
     "DepthToSpace" => OpSpec::one(depth_to_space).any_type();
+    "DataFormatDimMap" => OpSpec::one(map_axes).shapes(super::same_shape);
+    "DataFormatVecPermute" => OpSpec::one(permute_sizes).shapes(super::same_shape);
 }
 
 fn shuffle(
@@ -108,4 +111,48 @@ fn depth_to_space(cx: &mut Lowering<'_>) -> Lowered<Value> {
     let split = [&dims[0], &dims[1], &dims[2], &b, &b, &depth].map(Size::from);
     let result = shuffle(cx, x, &split, &SWAP, &[dims[0].clone(), &dims[1] * &b, &dims[2] * &b, depth])?;
     layout.restore(cx, result)
+}
+
+/// The letters of `src_format` and `dst_format`.
+fn formats(cx: &Lowering<'_>) -> Lowered<[Vec<u8>; 2]> {
+    let (source, target) = (cx.attr::<&str>("src_format")?, cx.attr::<&str>("dst_format")?);
+    let formats = [source, target].map(|format| format.as_bytes().to_vec());
+    let mut sorted = formats.clone();
+    sorted.iter_mut().for_each(|letters| letters.sort_unstable());
+    let agree = sorted[0] == sorted[1] && matches!(source.len(), 4 | 5);
+    ensure!(agree, "{source} and {target} must be the same 4 or 5 letters");
+    Ok(formats)
+}
+
+/// Where each of these letters is among the others.
+fn places(letters: &[u8], among: &[u8]) -> Vec<i64> {
+    letters
+        .iter()
+        .filter_map(|letter| among.iter().position(|other| other == letter))
+        .map(|at| at as i64)
+        .collect()
+}
+
+fn map_axes(cx: &mut Lowering<'_>) -> Lowered<Value> {
+    let ([source, target], axes) = (formats(cx)?, cx.operand(0)?);
+    let table = Tensor::from_i64s(cx.dtype(axes), &[source.len()], &places(&source, &target))?;
+    let (table, axes) = (cx.constant(table), cx.by_number(BinaryOp::FloorMod, axes, source.len() as f64)?);
+    Ok(cx.gather(table, axes, 0, 0)?)
+}
+
+/// A list that is two items short has only the spatial axes.
+fn permute_sizes(cx: &mut Lowering<'_>) -> Lowered<Value> {
+    let (mut formats, x) = (formats(cx)?, cx.operand(0)?);
+    let dims = cx.dims(x);
+    ensure!(matches!(dims.len(), 1 | 2), "the input must be a vector, or a matrix of two columns");
+    if let Some(width) = dims.get(1) {
+        cx.unify(width, &Size::new(2), |_| format!("the input must have two columns, not {width}"))?;
+    }
+    let (length, rank) = (cx.number(&dims[0], "the input's length")?, formats[0].len());
+    if length + 2 == rank {
+        formats.iter_mut().for_each(|letters| letters.retain(|letter| b"DHW".contains(letter)));
+    }
+    ensure!(length == formats[0].len(), "the input must have {rank} or {} rows, not {length}", rank - 2);
+    let order = cx.constant(Tensor::vector(places(&formats[1], &formats[0])));
+    Ok(cx.gather(x, order, 0, 0)?)
 }

@@ -1,8 +1,9 @@
-//! Batch normalization.
+//! Batch normalization, and local response normalization.
 
-use regraft_prim::{BinaryOp, UnaryOp, Value};
+use regraft_prim::{BinaryOp, ReduceOp, UnaryOp, Value, WindowAxis};
 use regraft_tensor::Size;
 
+use super::formula::of;
 use super::reduce::mean;
 use super::window::Layout;
 use crate::lowering::ensure;
@@ -10,10 +11,29 @@ use crate::{Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
     "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3" => OpSpec::many(batch_norm);
+    "LRN" => OpSpec::one(local_response);
+}
+
+/// Divides by a power of the sum of the squares of the nearby channels.
+fn local_response(cx: &mut Lowering<'_>) -> Lowered<Value> {
+    let (x, radius) = (cx.ranked(0, 4)?, cx.attr::<i64>("depth_radius")?);
+    ensure!((0..1 << 30).contains(&radius), "the radius cannot be {radius}");
+    let [bias, alpha, beta] = ["bias", "alpha", "beta"].map(|name| cx.attr::<f32>(name).map(f64::from));
+    let dims = cx.dims(x);
+    let radius = dims[3].known().map_or(radius, |channels| radius.min(channels)) as usize;
+    let window =
+        WindowAxis { size: 2 * radius + 1, stride: 1, dilation: 1, low: radius.into(), high: radius.into() };
+    cx.widened(x, |cx, x| {
+        let squares = cx.mul(x, x)?;
+        let squares = cx.reshape(squares, &[dims[..3].iter().product(), dims[3].clone(), Size::ONE])?;
+        let sums = cx.pool(ReduceOp::Sum, squares, &[window])?;
+        let base = of(cx.reshape(sums, &dims)?) * alpha? + bias?;
+        (of(x) * base.binary(BinaryOp::Pow, -beta?)).build(cx)
+    })
 }
 
 /// An operand with one element a channel.
-fn per_channel(cx: &mut Lowering<'_>, index: usize, channels: &Size) -> Lowered<Value> {
+pub(super) fn per_channel(cx: &mut Lowering<'_>, index: usize, channels: &Size) -> Lowered<Value> {
     let vector = cx.ranked(index, 1)?;
     let length = cx.ty(vector).count();
     cx.unify(&length, channels, |_| {

@@ -1,7 +1,7 @@
 //! What ops on images share: where the channels are, and how windows are laid over the other axes.
 
-use regraft_prim::{Value, WindowAxis};
-use regraft_tensor::Size;
+use regraft_prim::{Padding, Value, WindowAxis};
+use regraft_tensor::{Shape, Size};
 
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered, Lowering};
@@ -15,9 +15,9 @@ pub(super) struct Layout {
 
 impl Layout {
     pub(super) fn of(cx: &Lowering<'_>, spatial_axes: usize) -> Lowered<Layout> {
-        let channels_first = match cx.attr("data_format")? {
-            "NHWC" | "NDHWC" => false,
-            "NCHW" | "NCDHW" => true,
+        let channels_first = match cx.attr_or("data_format", "NHWC")? {
+            "NHWC" | "NDHWC" | "CHANNELS_LAST" => false,
+            "NCHW" | "NCDHW" | "CHANNELS_FIRST" => true,
             other => return Err(LowerError::Unsupported(format!("the layout {other} is not implemented"))),
         };
         Ok(Layout { channels_first, rank: spatial_axes + 2 })
@@ -65,7 +65,9 @@ impl Layout {
         strides: Vec<i64>,
     ) -> Lowered<Vec<WindowAxis>> {
         let strides = self.spatial(strides, "strides")?;
-        let dilations = self.spatial(cx.attr_or("dilations", vec![1; self.rank])?, "dilations")?;
+        let dilations = cx.attr_or("dilations", cx.attr_or("rates", Vec::new())?)?;
+        let dilations =
+            self.spatial(if dilations.is_empty() { vec![1; self.rank] } else { dilations }, "dilations")?;
         let unpadded = |((&size, stride), dilation)| WindowAxis {
             size,
             stride,
@@ -94,6 +96,70 @@ impl Layout {
         window.iter_mut().zip(&input[1..]).for_each(|(axis, size)| pad_to_no_window(axis, size));
         Ok(window)
     }
+}
+
+/// Where SAME windows leave the end of an axis unread, a few kernels move them by half of that.
+/// This drops what they then skip.
+pub(super) fn centered(
+    cx: &mut Lowering<'_>,
+    layout: Layout,
+    mut x: Value,
+    sizes: &[usize],
+) -> Lowered<Value> {
+    let (dims, strides) = (cx.dims(x), layout.spatial(cx.attr("strides")?, "strides")?);
+    for (axis, (&size, stride)) in (1..).zip(sizes.iter().zip(strides)) {
+        if cx.attr::<&str>("padding")? == "SAME" && size + 2 <= stride {
+            let unread = &dims[axis] - (dims[axis].ceil_div(stride) - 1) * stride - size;
+            let skipped = unread.greater(0).floor_div(2).lesser(&dims[axis]);
+            x = cx.slice_axis(x, axis, skipped.clone(), &dims[axis] - skipped, 1)?;
+        }
+    }
+    Ok(x)
+}
+
+/// The shape rule of an op whose result has `RANK` axes.
+pub(super) fn of_rank<const RANK: usize>(_: &mut Lowering<'_>) -> Lowered<Vec<Shape>> {
+    Ok(vec![Shape::of_rank(RANK)])
+}
+
+/// Rejects a `y` that windows over `input` do not give, if they give so many channels.
+pub(super) fn require_windowed(
+    cx: &mut Lowering<'_>,
+    input: &[Size],
+    window: &[WindowAxis],
+    channels: &Size,
+    y: Value,
+) -> Lowered<Value> {
+    let counts = window.iter().zip(&input[1..]).map(|(axis, size)| axis.count(size));
+    let expected: Vec<_> = [input[0].clone()].into_iter().chain(counts).chain([channels.clone()]).collect();
+    let mut dims = cx.dims(y);
+    for (size, count) in dims.iter_mut().zip(&expected) {
+        *size =
+            cx.unify(count, size, |b| format!("windows over {input:?} give {expected:?}, not {}", b.ty(y)))?;
+    }
+    Ok(cx.reshape(y, &dims)?)
+}
+
+/// Transposes windows over `input`: spreads their results `y` out by the strides, so that each window that is
+/// returned covers the results that one element of the input went into, in reverse order.
+pub(super) fn spread(
+    cx: &mut Lowering<'_>,
+    y: Value,
+    input: &[Size],
+    mut window: Vec<WindowAxis>,
+) -> Lowered<(Value, Vec<WindowAxis>)> {
+    let mut padding = vec![Padding { low: Size::ZERO, high: Size::ZERO, interior: 0 }; input.len()];
+    for (padding, axis) in padding[1..].iter_mut().zip(&window) {
+        let high = axis.span() - 1 + axis.stride;
+        *padding = Padding { low: axis.span() - 1, high, interior: axis.stride - 1 };
+    }
+    let zero = cx.like(y, 0.0)?;
+    let mut y = cx.pad(y, zero, &padding)?;
+    for (index, axis) in (1..).zip(&mut window) {
+        y = cx.slice_axis(y, index, axis.low.clone(), &input[index] + axis.span() - 1, 1)?;
+        (axis.stride, axis.low, axis.high) = (1, Size::ZERO, Size::ZERO);
+    }
+    Ok((y, window))
 }
 
 /// TensorFlow rounds the count of windows toward zero: an axis that is a little too short has none, not -1.

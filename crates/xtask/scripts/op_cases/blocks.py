@@ -1,9 +1,34 @@
 """Ops that move blocks between space, batch and depth."""
 
-from . import Cases, count, exact, wide
+from . import MOVED, REALS, Cases, array, count, exact, wide
+
+
+def formats() -> Cases:
+    for source, target in [("NHWC", "NCHW"), ("NCHW", "NHWC"), ("HWNC", "WCHN"), ("NDHWC", "NCDHW")]:
+        attrs, rank = {"src_format": source, "dst_format": target}, len(source)
+        yield exact("DataFormatDimMap", array(range(-rank, rank), "i32").reshape(2, -1), **attrs)
+        for shape in [(rank,), (rank, 2), (rank - 2,), (rank - 2, 2), (rank - 1,), (rank, 3)]:
+            yield exact("DataFormatVecPermute", count(*shape, dtype="i32"), **attrs)
+    for op in ("DataFormatDimMap", "DataFormatVecPermute"):
+        yield exact(op, array([3, 0, 1, 2], "i64"))
+        for source, target in [("NHWC", "NHWW"), ("NHW", "NWH"), ("NHWC", "NCDHW")]:
+            yield exact(op, array([3, 0, 1, 2], "i32"), src_format=source, dst_format=target)
+
+
+def types() -> Cases:
+    for dtype in REALS[1:]:
+        yield exact("SpaceToBatch", count(1, 1, 2, 1, dtype=dtype), [[1, 0], [0, 0]], block_size=2)
+        yield exact("BatchToSpace", count(4, 1, 1, 1, dtype=dtype), [[1, 0], [0, 0]], block_size=2)
+        yield exact("SpaceToBatchND", count(1, 3, dtype=dtype), [2], [[1, 0]])
+        yield exact("BatchToSpaceND", count(2, 2, dtype=dtype), [2], [[1, 0]])
+    for dtype in MOVED[1:]:
+        yield exact("SpaceToDepth", count(1, 2, 4, 1, dtype=dtype), block_size=2)
+        yield exact("DepthToSpace", count(1, 1, 2, 4, dtype=dtype), block_size=2)
 
 
 def cases() -> Cases:
+    yield from formats()
+    yield from types()
     for shape, block, amounts in [
         ((1, 4, 4, 1), [2, 2], [[0, 0], [0, 0]]),
         ((2, 3, 4, 2), [2, 3], [[1, 0], [0, 2]]),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from . import Cases, count, noise, summed
+from . import NAN, Cases, array, count, noise, summed
 
 
 def fused() -> Cases:
@@ -17,6 +17,8 @@ def fused() -> Cases:
             yield summed(
                 op, noise(1, 2, 2, 3, dtype="f16"), scale, offset, mean, variance, is_training=training
             )
+            brief = noise(1, 1, 2, 3, dtype="bf16")
+            yield summed(op, brief, scale, offset, mean, variance, is_training=training)
             yield summed(op, x, scale, offset, empty, empty, is_training=training, epsilon=0.25)
             yield summed(op, x, noise(2), offset, mean, variance, is_training=training)
         yield summed(op, x, scale, offset, mean, variance, exponential_avg_factor=0.25)
@@ -29,6 +31,24 @@ def fused() -> Cases:
         yield summed("FusedBatchNormV3", *operands, is_training=False, data_format=layout)
 
 
+def local() -> Cases:
+    for attrs in [
+        {},
+        {"depth_radius": 0},
+        {"depth_radius": 1, "bias": 2.0, "alpha": 0.25, "beta": 0.75},
+        {"depth_radius": 2, "beta": 1.0},
+        {"depth_radius": 1000},
+        {"depth_radius": -1},
+    ]:
+        yield summed("LRN", noise(2, 1, 2, 5), **attrs)
+    yield summed("LRN", noise(1, 1, 2, 3, dtype="f16"), depth_radius=1)
+    yield summed("LRN", array([0, 0, 0, 1]).reshape(1, 1, 1, 4), depth_radius=1, bias=0.0)
+    yield summed("LRN", array([1, NAN, 2, 3]).reshape(1, 1, 2, 2), depth_radius=1)
+    yield summed("LRN", noise(0, 1, 2, 3))
+    yield summed("LRN", noise(2, 3))
+
+
 def cases() -> Cases:
+    yield from local()
     # The CPU kernel writes the fourth and fifth results only in training, and the sixth never.
     yield from (replace(case, results=5 if case.attrs.get("is_training", True) else 3) for case in fused())

@@ -1,1 +1,0 @@
-//! Resizing and cropping of images.

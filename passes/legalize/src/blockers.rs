@@ -8,7 +8,7 @@ use regraft_pass::prelude::ops::signature::{AttrKind, TypeSet};
 use regraft_pass::prelude::*;
 
 use crate::Target;
-use crate::limits::{Condition, Failure, Limit, Usage, describe, limits};
+use crate::limits::{Condition, Edge, Failure, Limit, Usage, limits};
 
 /// One reason why a module does not run on a target.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -175,8 +175,16 @@ impl Judge {
     pub(crate) fn doubt(self, graph: &Graph, id: NodeId) -> Option<Cause> {
         let signature = self.target.release().signature(&graph[id].op)?;
         let limit = limits(self.target, signature.name)
-            .find(|limit| self.usage(graph, id, signature).may_meet(limit))?;
+            .find(|limit| limit.edge().is_none() && self.usage(graph, id, signature).may_meet(limit))?;
         Some(Cause::Fails(graph[id].op.clone(), limit))
+    }
+
+    /// The limits that a legal node's data may meet, each with the values that it takes.
+    pub(crate) fn hazards(self, graph: &Graph, id: NodeId) -> impl Iterator<Item = (&'static Limit, Edge)> {
+        let signature = self.target.release().signature(&graph[id].op);
+        limits(self.target, &graph[id].op).filter_map(|limit| Some((limit, limit.edge()?))).filter(
+            move |(limit, _)| signature.is_some_and(|theirs| self.usage(graph, id, theirs).may_meet(limit)),
+        )
     }
 
     fn usage<'a>(self, graph: &'a Graph, id: NodeId, signature: &'a Signature) -> Usage<'a> {
@@ -256,9 +264,9 @@ impl fmt::Display for Cause {
                 let verb = match limit.failure {
                     Failure::Rejects => "rejects",
                     Failure::Aborts => "aborts the process on",
-                    Failure::Miscomputes => "gives wrong results for",
+                    Failure::Miscomputes => "gives other results for",
                 };
-                let conditions: Vec<_> = limit.conditions.iter().map(describe).collect();
+                let conditions: Vec<_> = limit.conditions.iter().map(Condition::to_string).collect();
                 write!(f, "the CPU kernel {verb} `{op}` with {}", conditions.join(" and "))
             }
             Cause::NameCharacter(character) => write!(f, "a node's name may not hold {character:?}"),

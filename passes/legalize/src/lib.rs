@@ -4,6 +4,7 @@
 
 mod blockers;
 mod check_target;
+mod edges;
 mod hold_target;
 mod legalize_ops;
 mod limits;
@@ -17,7 +18,7 @@ use regraft_pass::{Pipeline, PipelineInfo, Registry};
 
 pub use blockers::{Blocker, Cause, blockers, oldest_target};
 pub use hold_target::hold_to_input;
-pub use limits::{Condition, Failure, Limit};
+pub use limits::{Condition, Edge, Failure, Limit, Suspect};
 pub use target::Target;
 
 inventory::submit! { PipelineInfo::new("legalize", include_str!("legalize.toml")) }

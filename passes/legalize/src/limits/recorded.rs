@@ -1,92 +1,75 @@
-//! Reads the limits that were recorded on real releases. `docs/targets.md` describes the format.
+//! The limits that `cargo judge limits` found on real releases.
 
-use std::sync::OnceLock;
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use regraft_pass::prelude::FxHashMap;
-use regraft_pass::prelude::ops::signature::AttrDef;
 
-use super::{Condition, Failure, Limit};
+use super::{Failure, Limit, syntax};
 use crate::Target;
 
 type Text = &'static str;
 
-struct Record {
-    release: Text,
-    text: Text,
-    by_op: OnceLock<FxHashMap<Text, Vec<Limit>>>,
+/// A major and a minor version.
+type Series = (u32, u32);
+
+struct Entry {
+    limit: Limit,
+    releases: Vec<RangeInclusive<Series>>,
 }
 
-macro_rules! records {
-    ($($release:literal),*) => {
-        [$(Record {
-            release: $release,
-            text: include_str!(concat!("../../limits/", $release, ".txt")),
-            by_op: OnceLock::new(),
-        }),*]
-    };
-}
-
-static RECORDS: [Record; 3] = records!["tf-1.3", "tf-1.15", "tf-2.21"];
+static BY_OP: LazyLock<FxHashMap<Text, Vec<Entry>>> = LazyLock::new(|| {
+    let mut by_op = FxHashMap::<_, Vec<_>>::default();
+    for line in include_str!("../../limits.txt").lines().filter(|line| !line.starts_with('#')) {
+        let (op, entry) = entry(line).unwrap_or_else(|| panic!("malformed record: {line}"));
+        by_op.entry(op).or_default().push(entry);
+    }
+    by_op
+});
 
 /// The limits of an op on a target.
-pub(crate) fn limits(target: Target, op: &str) -> impl Iterator<Item = &'static Limit> {
-    target.kernels_from().filter_map(move |release| by_op(release)?.get(op)).flatten()
-}
-
-fn by_op(release: Target) -> Option<&'static FxHashMap<Text, Vec<Limit>>> {
-    let record = RECORDS.iter().find(|record| record.release == release.name())?;
-    let entry = |line: Text| {
-        let (op, words) = line.split_once(' ')?;
-        let attrs = &release.release().signature(op)?.attrs;
-        Some((op, words.split(' ').map(|word| limit(word, attrs)).collect::<Option<_>>()?))
+pub(crate) fn limits(target: Target, op: &str) -> impl Iterator<Item = &'static Limit> + use<> {
+    let is_hit = move |entry: &&Entry| {
+        let mut own = target.kernels_from().filter_map(|release| series(release.release().version()));
+        own.any(|own| entry.releases.iter().any(|range| range.contains(&own)))
     };
-    let parse = |line| entry(line).unwrap_or_else(|| panic!("malformed record: {line}"));
-    Some(record.by_op.get_or_init(|| record.text.lines().map(parse).collect()))
+    BY_OP.get(op).into_iter().flatten().filter(is_hit).map(|entry| &entry.limit)
 }
 
-fn limit(word: Text, attrs: &[AttrDef]) -> Option<Limit> {
-    let (failure, rest) = word.split_once(':')?;
+/// `OP CONDITIONS FAILURE FIRST-LAST,ONLY`
+fn entry(line: Text) -> Option<(Text, Entry)> {
+    let [op, conditions, failure, releases] = line.split(' ').collect::<Vec<_>>().try_into().ok()?;
     let failure = match failure {
         "rejects" => Failure::Rejects,
         "aborts" => Failure::Aborts,
         "miscomputes" => Failure::Miscomputes,
         _ => return None,
     };
-    Some(Limit {
-        failure,
-        conditions: rest
-            .split('&')
-            .filter(|&term| term != "*")
-            .map(|term| condition(term, attrs))
-            .collect::<Option<_>>()?,
-    })
+    let range = |text: Text| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Some(series(first)?..=series(last)?)
+    };
+    let limit = Limit { failure, conditions: syntax::conditions(conditions)? };
+    Some((op, Entry { limit, releases: releases.split(',').map(range).collect::<Option<_>>()? }))
 }
 
-fn condition(term: Text, attrs: &[AttrDef]) -> Option<Condition> {
-    if let Some((name, text)) = term.split_once('=') {
-        let kind = attrs.iter().find(|def| def.name == name)?.kind;
-        Some(Condition::AttrIn(name, kind.parse_values(text)?))
-    } else if let Some(rest) = term.strip_prefix("rank(") {
-        let (input, bound) = rest.split_once(')')?;
-        match bound.split_at_checked(1)? {
-            (">", rank) => Some(Condition::RankAbove(input, rank.parse().ok()?)),
-            ("<", rank) => Some(Condition::RankBelow(input, rank.parse().ok()?)),
-            _ => None,
-        }
-    } else if let Some(rest) = term.strip_prefix("nonempty(") {
-        Some(Condition::NonEmpty(rest.strip_suffix(')')?))
-    } else if let Some(rest) = term.strip_prefix("negative(") {
-        Some(Condition::Negative(rest.strip_suffix(')')?))
-    } else if let Some(rest) = term.strip_prefix("from(") {
-        let (input, op) = rest.strip_suffix(')')?.split_once(',')?;
-        Some(Condition::From(input, op))
-    } else if let Some(rest) = term.strip_prefix("used(") {
-        Some(Condition::Used(rest.strip_suffix(')')?))
-    } else {
-        match term {
-            "grouped" => Some(Condition::Grouped),
-            "gaps" => Some(Condition::Gaps),
-            _ => None,
-        }
+fn series(version: &str) -> Option<Series> {
+    let mut numbers = version.split('.').map(|part| part.parse().ok());
+    Some((numbers.next()??, numbers.next()??))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Condition;
+
+    #[test]
+    fn a_limit_holds_on_the_releases_of_its_range() {
+        let takes_volumes = |target: &str| {
+            limits(target.parse().unwrap(), "Softmax")
+                .all(|one| one.conditions != [Condition::RankAbove("logits", 2)])
+        };
+        assert_eq!(["1.3", "1.15", "2.21"].map(takes_volumes), [false, true, true]);
+        assert!(BY_OP.keys().all(|op| Target::any_has(op)));
     }
 }

@@ -1,10 +1,9 @@
 //! Tells whether a node is one of the uses that were seen to fail on a release.
 
-use regraft_pass::prelude::ops::{Conv2D, DataFormat, Signature};
+use regraft_pass::prelude::ops::Signature;
 use regraft_pass::prelude::*;
 
-use super::{Condition, Failure, Limit};
-use crate::blockers::show;
+use super::{Condition, Failure, Limit, unwritten, windows};
 
 /// A node, with its op as the target has it.
 pub(crate) struct Usage<'a> {
@@ -17,119 +16,135 @@ pub(crate) struct Usage<'a> {
 }
 
 impl Usage<'_> {
+    /// Whether the node has to be rewritten or refused, whatever its data.
     pub(crate) fn meets(&self, limit: &Limit) -> bool {
         // A graph that grew up with a kernel's mistake may rely on it.
         let matters = self.is_newer || limit.failure != Failure::Miscomputes;
-        matters && limit.conditions.iter().all(|condition| self.holds(condition))
+        let holds = |condition| self.holds(condition).unwrap_or_else(|| self.is_presumed(condition));
+        matters && limit.edge().is_none() && limit.conditions.iter().all(holds)
     }
 
-    /// Whether unknown shapes are all that keeps the node from meeting a limit that new graphs often do.
+    /// Whether nothing that is known keeps the node from meeting a limit.
     pub(crate) fn may_meet(&self, limit: &Limit) -> bool {
-        let is_open = |condition: &Condition| match *condition {
-            Condition::RankBelow(name, _) => self.operand(name).is_some_and(|ty| ty.shape.rank().is_none()),
-            Condition::Grouped => self.groups().is_none(),
-            _ => self.holds(condition),
-        };
-        self.is_newer && limit.conditions.iter().all(is_open)
+        // Nearly every node could be given an empty batch, and an error at least is not silent.
+        let is_loud = limit.failure != Failure::Miscomputes;
+        let is_open = |condition: &Condition| !(is_loud && matches!(condition, Condition::Empty(_)));
+        self.is_newer && limit.conditions.iter().all(|one| self.holds(one).unwrap_or_else(|| is_open(one)))
     }
 
-    fn groups(&self) -> Option<i64> {
-        groups(self.graph, &Conv2D::from_node(&self.graph[self.id])?)
+    /// Whether a condition is taken to hold where that is not known: it is met every day, or is cheap to mend.
+    fn is_presumed(&self, condition: &Condition) -> bool {
+        let is_common = matches!(condition, Condition::RankAbove("logits", 2) | Condition::NonEmpty("mean"));
+        self.is_newer && (is_common || condition.is_about_one_number())
     }
 
-    fn holds(&self, condition: &Condition) -> bool {
+    /// `None` if too little is known.
+    pub(super) fn holds(&self, condition: &Condition) -> Option<bool> {
         let (graph, node) = (self.graph, &self.graph[self.id]);
-        let rank = |name| self.operand(name)?.shape.rank();
+        let length = |ty: &Type| match ty.shape.rank()?.checked_sub(1) {
+            Some(last) => ty.shape.size(last)?.to_usize(),
+            None => Some(1),
+        };
         match *condition {
             Condition::AttrIn(name, ref values) => {
-                self.attr(name).is_some_and(|value| values.contains(value))
+                Some(self.signature.value(&node.attrs, name).is_some_and(|value| values.contains(value)))
             }
-            // Newer releases' users go beyond matrices every day, and seldom beyond the higher limits.
-            Condition::RankAbove(name, most) => {
-                rank(name).map_or(most <= 2 && self.is_newer, |rank| rank > most)
+            Condition::RankAbove(name, most) => self.any(name, |ty| Some(ty.shape.rank()? > most)),
+            Condition::RankBelow(name, least) => self.any(name, |ty| Some(ty.shape.rank()? < least)),
+            Condition::LengthAbove(name, most) => self.any(name, |ty| Some(length(ty)? > most)),
+            Condition::LengthBelow(name, least) => self.any(name, |ty| Some(length(ty)? < least)),
+            Condition::NonEmpty(name) => self.any(name, |ty| is_empty(ty).map(|is_empty| !is_empty)),
+            Condition::Empty(name) => self.any(name, is_empty),
+            Condition::Negative(name) => any(self.named(name).map(|value| has_negative(graph, value))),
+            Condition::Grouped => windows::is_grouped(graph, node),
+            Condition::Gaps => Some(windows::may_leave_gaps(graph, node)),
+            Condition::BroadcastRuns(most) => self.broadcasts_in_more_runs_than(most),
+            Condition::ReducesNothing => {
+                let count = |ty: &Type| Some(ty.shape.to_known()?.iter().product::<usize>());
+                Some(count(graph.ty(*node.operands.first()?))? == count(node.results.first()?)?)
             }
-            Condition::RankBelow(name, least) => rank(name).is_some_and(|rank| rank < least),
-            Condition::NonEmpty(name) => {
-                let dims = self.operand(name).and_then(|ty| ty.shape.to_known());
-                dims.map_or(self.is_newer, |dims| !dims.contains(&0))
-            }
-            Condition::Negative(name) => {
-                let elements = self.operand(name).and_then(|ty| ty.elements.as_deref()).unwrap_or_default();
-                elements.iter().flatten().any(|element| element.upper_bound().is_some_and(|bound| bound < 0))
-            }
-            Condition::Grouped => self.groups() > Some(1),
+            Condition::Unwritten => Some(unwritten::reads_unwritten(graph, node).unwrap_or(false)),
             Condition::From(name, op) => {
                 let behind_identity =
                     |value: &Value| Some(ops::Identity::from_node(&graph[value.node])?.input);
                 // Only a back edge closes a cycle, so this ends.
-                let source = std::iter::successors(self.operand_value(name), behind_identity).last();
-                source.is_some_and(|value| graph[value.node].op == op)
+                let source = std::iter::successors(self.named(name).next(), behind_identity).last();
+                Some(source.is_some_and(|value| graph[value.node].op == op))
             }
-            Condition::Gaps => self.may_leave_gaps(),
             Condition::Used(name) => {
                 let first = self.signature.result_port(&node.attrs, name, 0).unwrap_or(0);
-                (first..node.results.len()).any(|port| graph.is_used(self.id.result(port)))
+                Some((first..node.results.len()).any(|port| graph.is_used(self.id.result(port))))
             }
+            Condition::Repeated(name) => {
+                let is_twin = |user: NodeId| user != self.id && graph[user].op == node.op;
+                Some(self.named(name).any(|value| graph.users(value).any(is_twin)))
+            }
+            Condition::Meets(edge, "") => any(node.operands.iter().map(|&value| edge.is_in(graph, value))),
+            Condition::Meets(edge, name) => any(self.named(name).map(|value| edge.is_in(graph, value))),
         }
     }
 
-    fn attr(&self, name: &str) -> Option<&Attr> {
-        self.signature.value(&self.graph[self.id].attrs, name)
+    fn any(&self, name: &str, test: impl Fn(&Type) -> Option<bool>) -> Option<bool> {
+        any(self.named(name).map(|value| test(self.graph.ty(value))))
     }
 
-    fn operand(&self, name: &str) -> Option<&Type> {
-        self.operand_value(name).map(|value| self.graph.ty(value))
+    /// The operands of the input of this name, and the results of the output.
+    fn named(&self, name: &str) -> impl Iterator<Item = Value> {
+        let (node, signature) = (&self.graph[self.id], self.signature);
+        let operands = (0..node.operands.len()).filter(move |&at| {
+            signature.operand_at(&node.attrs, at).is_some_and(|(arg, _)| arg.name == name)
+        });
+        let results = (0..node.results.len()).filter(move |&port| {
+            signature.result_at(&node.attrs, port).is_some_and(|(arg, _)| arg.name == name)
+        });
+        operands.map(|at| node.operands[at]).chain(results.map(|port| self.id.result(port)))
     }
 
-    fn operand_value(&self, name: &str) -> Option<Value> {
-        let node = &self.graph[self.id];
-        let is_named =
-            |&at: &usize| self.signature.operand_at(&node.attrs, at).is_some_and(|(arg, _)| arg.name == name);
-        (0..node.operands.len()).find(is_named).map(|at| node.operands[at])
-    }
-
-    /// Sizes that are not known are taken at their worst.
-    fn may_leave_gaps(&self) -> bool {
-        let list = |name| self.attr(name).and_then(Attr::to::<Vec<i64>>);
-        let size = |operand: usize, axis| {
-            self.graph.ty(*self.graph[self.id].operands.get(operand)?).shape.size(axis)?.known()
+    /// Kernels merge neighbouring axes along which the same operand is repeated, or neither is.
+    fn broadcasts_in_more_runs_than(&self, most: usize) -> Option<bool> {
+        let [x, y] = *self.graph[self.id].operands.first_chunk()?;
+        let (x, y) = (&self.graph.ty(x).shape, &self.graph.ty(y).shape);
+        // An operand of n axes makes at most n + 1 runs.
+        if [x, y].iter().any(|shape| shape.rank().is_some_and(|rank| rank < most.min(2))) {
+            return Some(false);
+        }
+        let rank = x.rank()?.max(y.rank()?);
+        if rank <= most {
+            return Some(false);
+        }
+        let is_one = |shape: &Shape, back: usize| match shape.rank()?.checked_sub(back + 1) {
+            Some(axis) => Some(shape.size(axis)?.known()? == 1),
+            None => Some(true),
         };
-        let is_channels_first =
-            matches!(self.attr("data_format").and_then(Attr::to), Some(DataFormat::Nchw | DataFormat::Ncdhw));
-        let first_spatial = if is_channels_first { 2 } else { 1 };
-        let (strides, ksize) = (list("strides").unwrap_or_default(), list("ksize"));
-        strides.iter().enumerate().skip(first_spatial).filter(|&(_, &stride)| stride > 0).any(
-            |(axis, &stride)| {
-                let window = ksize
-                    .as_ref()
-                    .map_or_else(|| size(1, axis - first_spatial), |ksize| ksize.get(axis).copied());
-                let from_last_position = size(0, axis).map_or(stride, |size| (size - 1) % stride + 1);
-                from_last_position.saturating_sub(window.unwrap_or(1)) >= 2
-            },
-        )
+        let mut runs =
+            (0..rank).map(|back| is_one(x, back).zip(is_one(y, back))).collect::<Option<Vec<_>>>()?;
+        runs.retain(|&ones| ones != (true, true));
+        runs.dedup();
+        Some(runs.len() > most)
     }
 }
 
-/// How many groups a convolution's channels fall into, if the shapes tell.
-pub(crate) fn groups(graph: &Graph, conv: &Conv2D) -> Option<i64> {
-    let size = |value, axis| graph.ty(value).shape.size(axis)?.known();
-    let channels = size(conv.input, if conv.data_format == DataFormat::Nhwc { 3 } else { 1 })?;
-    channels.checked_div(size(conv.filter, 2)?)
+fn any(answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
+    answers.fold(Some(false), |so_far, answer| match (so_far, answer) {
+        (Some(true), _) | (_, Some(true)) => Some(true),
+        _ => so_far.and(answer),
+    })
 }
 
-/// Words that follow "with".
-pub(crate) fn describe(condition: &Condition) -> String {
-    match condition {
-        Condition::AttrIn(name, values) => {
-            format!("{name} = {}", values.iter().map(show).collect::<Vec<_>>().join(" or "))
-        }
-        Condition::RankAbove(name, most) => format!("more than {most} axes in `{name}`"),
-        Condition::RankBelow(name, least) => format!("fewer than {least} axes in `{name}`"),
-        Condition::NonEmpty(name) => format!("elements in `{name}`"),
-        Condition::Negative(name) => format!("a negative `{name}`"),
-        Condition::Grouped => "groups of channels".into(),
-        Condition::From(name, op) => format!("a `{name}` from `{op}`"),
-        Condition::Gaps => "strides well beyond its window".into(),
-        Condition::Used(name) => format!("results from `{name}` on in use"),
+fn is_empty(ty: &Type) -> Option<bool> {
+    any(ty.shape.dims()?.iter().map(|size| Some(size.as_ref()?.known()? == 0)))
+}
+
+fn has_negative(graph: &Graph, value: Value) -> Option<bool> {
+    if let Some(tensor) = graph.constant(value) {
+        return Some(
+            tensor.single().unwrap_or_else(|| tensor.clone()).to_f64s().ok()?.iter().any(|&x| x < 0.0),
+        );
     }
+    let is_negative = |size: &Size| match (size.lower_bound(), size.upper_bound()) {
+        (_, Some(..0)) => Some(true),
+        (Some(0..), _) => Some(false),
+        _ => None,
+    };
+    any(graph.ty(value).elements.as_ref()?.iter().map(|element| is_negative(element.as_ref()?)))
 }

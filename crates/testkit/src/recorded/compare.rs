@@ -16,6 +16,17 @@ pub enum Tolerance {
 impl Tolerance {
     /// Says where `found` departs from `expected`, if it does.
     pub fn compare(self, found: &Tensor, expected: &Tensor) -> Result<(), String> {
+        self.compare_within(1.0, found, expected)
+    }
+
+    /// The same for results that other kernels computed, perhaps in more steps: floats may be off by four times
+    /// what a sum's may, and zeros have no sign.
+    pub fn compare_loosely(self, found: &Tensor, expected: &Tensor) -> Result<(), String> {
+        let tolerance = if self == Tolerance::Scaled { self } else { Tolerance::Summed };
+        tolerance.compare_within(4.0, found, expected)
+    }
+
+    fn compare_within(self, slack: f64, found: &Tensor, expected: &Tensor) -> Result<(), String> {
         let same_type = found.dtype() == expected.dtype() && found.dims() == expected.dims();
         let (true, Some((dtype, ours)), Some((_, theirs))) = (same_type, floats(found), floats(expected))
         else {
@@ -35,7 +46,7 @@ impl Tolerance {
                 Tolerance::Summed => own.max(1.0),
                 Tolerance::Scaled => overall,
             };
-            self.admits(dtype, ours[at], theirs[at], scale)
+            self.admits(dtype, ours[at], theirs[at], scale * slack)
         };
         match (0..ours.len()).find(|&at| !admits(at)) {
             Some(at) => Err(format!("element {} is {:?}, expected {:?}", at / parts, ours[at], theirs[at])),

@@ -1,16 +1,21 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use regraft_pass::prelude::*;
 
-use crate::blockers::{Judge, called_functions, versions_exclude};
+use crate::blockers::{Judge, versions_exclude};
 use crate::rules::{self, Site};
-use crate::{Target, chosen_target, rewrite_reachable};
+use crate::{Target, chosen_target, rewrite_reachable, structure};
 
 /// Rewrites the ops and attributes that the target lacks into ones that it has.
 ///
 /// `AddV2` becomes `Add`, a dilated convolution becomes an ordinary one between two reorderings, and so on:
 /// small rules are chained until a node is legal, in functions too. An attribute is dropped only where that
 /// cannot change the result. Legal nodes are left alone, apart from debug info that TensorFlow 1 cannot
-/// parse. So are those that no rule fits: `check-target` reports them. Calls, `If`, `Case` and `While` that
-/// the target lacks go as in `inline-calls` and `lower-control-flow`, and with them all unused functions.
+/// parse. So are those that no rule fits: `check-target` reports them.
+///
+/// Calls, `If`, `Case` and `While` that the target lacks go as in `inline-calls` and `lower-control-flow`, and
+/// with them all unused functions. Tensor lists and optionals become plain tensors. Variables stay, and so does
+/// their saver. A node whose name the target refuses is renamed, unless callers know it by that name.
 #[derive(Default, Deserialize, Describe)]
 #[serde(default, rename_all = "kebab-case")]
 struct LegalizeOps {
@@ -22,35 +27,21 @@ inventory::submit! { PassInfo::module::<LegalizeOps>("legalize-ops") }
 
 impl Pass for LegalizeOps {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        let target = chosen_target(self.target, cx)?;
-        flatten(cx, target)?;
-        legalize_ops(cx, Judge::new(cx.module(), target))
+        let judge = Judge::new(cx.module(), chosen_target(self.target, cx)?);
+        structure::lower(cx, judge)?;
+        let has_declined_in_function = legalize_ops(cx, judge)?;
+        if structure::expose_shapes(cx, judge, has_declined_in_function)? {
+            legalize_ops(cx, judge)?;
+        }
+        structure::tidy(cx, judge)
     }
 }
 
-/// Inlines the calls and lowers the control flow that the target lacks.
-fn flatten(cx: &mut Context<'_>, target: Target) -> Result<()> {
-    let is_missing =
-        |node: &Node| regraft_flow::can_flatten(node) && target.release().signature(&node.op).is_none();
-    let holds_missing = |graph: &Graph| graph.nodes().any(|(_, node)| is_missing(node));
-    let before = called_functions(cx.module());
-    // Old releases run Switch and Merge in a function badly, so the functions around them go too.
-    let is_nested = before.iter().any(|name| holds_missing(&cx.module().functions[name].body));
-    if !is_nested && !holds_missing(&cx.module().main) {
-        return Ok(());
-    }
-    regraft_flow::flatten(cx, &|node| is_missing(node) || is_nested && before.contains(&node.op))?;
-    // An old importer reads every function, called or not.
-    let after = called_functions(cx.module());
-    if cx.module().functions.len() > after.len() {
-        cx.module_mut().functions.retain(|name, _| after.contains(name));
-    }
-    Ok(())
-}
-
-pub(crate) fn legalize_ops(cx: &mut Context<'_>, judge: Judge) -> Result<()> {
-    crate::structure::keyed_results::detach(cx, judge)?;
-    rewrite_reachable(cx, &OlderOps(judge))?;
+/// Applies the rules for single nodes. Returns whether one declined a node of a function.
+pub(crate) fn legalize_ops(cx: &mut Context<'_>, judge: Judge) -> Result<bool> {
+    structure::keyed_results::detach(cx, judge)?;
+    let rule = OlderOps { judge, has_declined_in_function: AtomicBool::new(false) };
+    rewrite_reachable(cx, &rule)?;
     // The producer's version stays: it decides what some ops mean.
     if versions_exclude(cx.module(), judge.target) {
         let version = judge.target.release().graph_version();
@@ -60,20 +51,26 @@ pub(crate) fn legalize_ops(cx: &mut Context<'_>, judge: Judge) -> Result<()> {
             versions.bad_consumers.retain(|&bad| bad != version);
         }
     }
-    Ok(())
+    Ok(rule.has_declined_in_function.into_inner())
 }
 
-struct OlderOps(Judge);
+struct OlderOps {
+    judge: Judge,
+    has_declined_in_function: AtomicBool,
+}
 
 impl Rewrite for OlderOps {
     type Root = AnyNode;
 
     fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
-        let causes = self.0.causes(patch.graph(), patch.root());
-        if causes.is_empty() && patch.root_node().carried.is_some() && self.0.sheds_carried_fields() {
+        let causes = self.judge.causes(patch.graph(), patch.root());
+        if causes.is_empty() && patch.root_node().carried.is_some() && self.judge.sheds_carried_fields() {
             let root = patch.root();
             patch.node_mut(root).carried = None;
         }
-        rules::step(&mut Site { patch, causes: &causes }).unwrap_or(Ok(()))
+        let outcome = rules::step(&mut Site { patch, causes: &causes }).unwrap_or(Ok(()));
+        self.has_declined_in_function
+            .fetch_or(outcome.is_err() && patch.graph().is_body(), Ordering::Relaxed);
+        outcome
     }
 }

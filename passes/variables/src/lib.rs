@@ -10,4 +10,5 @@ mod timing;
 mod training_flags;
 mod unfreeze;
 
+pub use references::resource_to_ref;
 pub use training_flags::is_training_flag;

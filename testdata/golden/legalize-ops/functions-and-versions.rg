@@ -1,6 +1,6 @@
 // run: legalize-ops
 // target: tf-1.3
-// Nothing calls `unused`, so no release looks into it.
+// Nothing calls `unused`, but an old importer would read it.
 versions(producer = 2474, min_consumer = 100)
 
 graph(%x: f32[2]) {

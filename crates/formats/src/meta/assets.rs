@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use regraft_ir::{Attr, Graph, Module, Node, NodeId, Result, Type};
-use regraft_proto::collection_def::Kind;
+use regraft_proto::collection_def::{AnyList, Kind};
 use regraft_proto::tensor_info::Encoding;
-use regraft_proto::{AssetFileDef, Message, MetaGraphDef};
+use regraft_proto::{Any, AssetFileDef, CollectionDef, Message, MetaGraphDef};
 use regraft_tensor::{Bytes, DType, Shape, Tensor};
 
 use super::find_value;
@@ -75,6 +75,20 @@ pub(crate) fn leave_in_place(module: &Module, draft: &mut Draft) -> Result<()> {
     });
     unmark(graph, draft, |file| Some(paths.get(file)?.as_os_str().as_encoded_bytes().to_vec().into()));
     Ok(())
+}
+
+/// Lists the assets where TensorFlow 1 does, which is the only place where its older loaders look.
+pub(crate) fn list_in_collection(meta: &mut MetaGraphDef) {
+    if meta.asset_file_def.is_empty() || meta.collection_def.contains_key(COLLECTION) {
+        return;
+    }
+    let wrap = |def: AssetFileDef| Any {
+        type_url: "type.googleapis.com/tensorflow.AssetFileDef".into(),
+        value: def.encode_to_vec().into(),
+    };
+    let value = meta.asset_file_def.drain(..).map(wrap).collect();
+    meta.collection_def
+        .insert(COLLECTION.into(), CollectionDef { kind: Some(Kind::AnyList(AnyList { value })) });
 }
 
 /// Makes a loader feed no assets.

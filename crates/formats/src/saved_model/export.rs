@@ -43,6 +43,7 @@ impl<'a> Export<'a> {
         let mut module = with_main(module, draft.finish()?);
         if has_dropped_objects {
             drop_unused_functions(&mut module);
+            assets::list_in_collection(&mut meta);
         }
         let objects = meta.object_graph_def.take();
         meta::fit_to(&module, &mut meta);

@@ -5,6 +5,7 @@ mod to_resource;
 
 use regraft_pass::prelude::*;
 
+pub use self::to_reference::resource_to_ref;
 use crate::draft::{Draft, with_op};
 use crate::handles::{Access, StateId, Usage};
 use crate::promotion::{Promotion, declared};

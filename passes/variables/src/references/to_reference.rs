@@ -18,6 +18,11 @@ struct ResourceToRef;
 
 inventory::submit! { PassInfo::module::<ResourceToRef>("resource-to-ref") }
 
+/// Does what `resource-to-ref` does, as a part of another pass. A refusal leaves the module as it was.
+pub fn resource_to_ref(cx: &mut Context<'_>) -> Result<()> {
+    ResourceToRef.run(cx)
+}
+
 impl Pass for ResourceToRef {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
         if !cx.module().graphs().any(|(_, graph)| graph.nodes().any(|(_, node)| node.op == "VarHandleOp")) {

@@ -4,7 +4,8 @@
 graph {
   %w = VarHandleOp {dtype = f32, shape = shape[2, 2], shared_name = "w"}
   %places = Const {value = [[1, 0]]} : i32[1, 2]
-  %one = ResourceGatherNd(%w, %places) {dtype = f32}
+  %columns = Const {value = [1, 0]} : i32[2]
+  %one = ResourceGather(%w, %columns) {dtype = f32, batch_dims = 1}
   %shape = VariableShape(%w)
   // kept: the target has it
   %rows = ResourceGather(%w, %places) {dtype = f32}

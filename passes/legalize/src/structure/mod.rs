@@ -1,5 +1,6 @@
 //! Legalization that looks at more than one node.
 
+mod arrays;
 mod flatten;
 pub(crate) mod keyed_results;
 mod library;
@@ -15,6 +16,7 @@ use crate::{Cause, Target};
 
 /// What comes before the rules for single nodes, which then see all that it adds.
 pub(crate) fn lower(cx: &mut Context<'_>, judge: Judge) -> Result<()> {
+    arrays::check_unwritten_reads(cx, judge.target)?;
     if library::is_for_graph_mode(cx.module(), judge.target) || flatten::is_needed(cx.module(), judge) {
         library::release_python_objects(cx);
     }

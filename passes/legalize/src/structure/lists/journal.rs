@@ -14,7 +14,7 @@ use super::table::{CODE_LENGTH, Table};
 pub(super) struct Journal {
     pub(super) enter: NodeId,
     pub(super) write: NodeId,
-    pub(super) exits: Vec<NodeId>,
+    pub(super) exit: NodeId,
     /// The list before the loop.
     pub(super) before: Value,
     place: Place,
@@ -52,7 +52,7 @@ impl Journal {
         };
         let entry = ops::Enter::from_node(&graph[enter.node]).filter(|entry| !entry.is_constant)?;
         let switch = only_user(merge.result(0)).filter(|&id| graph[id].is_switch())?;
-        let exits: Vec<_> = graph.users(switch.result(0)).collect();
+        let exit = only_user(switch.result(0)).filter(|&id| graph[id].op == "Exit")?;
 
         let (mut value, mut write) = (switch.result(1), None);
         while value != back {
@@ -66,10 +66,9 @@ impl Journal {
             value = user.result(0);
         }
         let is_private = [enter, back].iter().all(|&value| only_user(value) == Some(merge));
-        let is_plain = graph[back.node].is_back_edge() && exits.iter().all(|&id| graph[id].op == "Exit");
-        let write = write.filter(|_| is_private && is_plain)?;
+        let write = write.filter(|_| is_private && graph[back.node].is_back_edge())?;
         let place = Place::of(graph, &graph[write]);
-        Some(Journal { enter: enter.node, write, exits, before: entry.data, place, arrays: None })
+        Some(Journal { enter: enter.node, write, exit, before: entry.data, place, arrays: None })
     }
 
     /// The state that enters the loop, by copies of the `Enter` node.

@@ -42,7 +42,7 @@ pub(super) fn lower(editor: &mut Editor<'_>, judge: Judge) -> Result<()> {
     let mut lowering = Lowering::default();
     for &id in order.iter().filter(|id| matches!(forms[id], Form::Table(_))) {
         if let Some(journal) = Journal::at(graph, id) {
-            let nodes = [journal.enter, journal.write].into_iter().chain(journal.exits.iter().copied());
+            let nodes = [journal.enter, journal.write, journal.exit];
             lowering.journal_of.extend(nodes.map(|node| (node, lowering.journals.len())));
             lowering.journals.push(journal);
         }

@@ -27,7 +27,7 @@ from op_cases import DTYPES, Array, Case
 
 NAMES = {tf.as_dtype(dtype): name for name, dtype in DTYPES.items()}
 # Their shape functions refuse constants of unknown shape.
-NEED_SHAPES = {"SpaceToBatchND", "BatchToSpaceND", "ParallelConcat"}
+NEED_SHAPES = {"SpaceToBatchND", "BatchToSpaceND", "ParallelConcat", "ApproxTopK"}
 
 
 class NoKernel(Exception):

@@ -25,6 +25,11 @@ fn fraction_bits(dtype: DType) -> Option<u32> {
 fn cast(cx: &mut Lowering<'_>) -> Lowered<Value> {
     let (mut x, to) = (cx.operand(0)?, cx.attr("DstT")?);
     let from = cx.dtype(x);
+    if cx.attr("Truncate")? && from != to && [from, to].into_iter().any(DType::is_complex) {
+        return Err(LowerError::Unsupported(
+            "TensorFlow's own kernel truncates complex numbers wrongly".into(),
+        ));
+    }
     let bits = match from {
         DType::F32 => Some(DType::I32),
         DType::F64 => Some(DType::I64),

@@ -5,7 +5,7 @@ use regraft_tensor::{DType, Shape, Size};
 
 use super::complex::squared_magnitude;
 use crate::lowering::ensure;
-use crate::{Lowered, Lowering, OpSpec, register_ops};
+use crate::{LowerError, Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
     "Sum" => OpSpec::one(|cx| plain(cx, ReduceOp::Sum)).shapes(reduced_rank);
@@ -20,6 +20,7 @@ register_ops! {
     "Cumsum" => OpSpec::one(|cx| running(cx, ReduceOp::Sum, 0.0)).shapes(super::same_shape);
     "Cumprod" => OpSpec::one(|cx| running(cx, ReduceOp::Product, 1.0)).shapes(super::same_shape);
     "TopKV2" => OpSpec::many(top_k);
+    "ApproxTopK" => OpSpec::many(approximate_top_k);
 }
 
 fn reduction(
@@ -102,11 +103,24 @@ fn running(cx: &mut Lowering<'_>, op: ReduceOp, neutral: f64) -> Lowered<Value> 
 
 /// The results are sorted even if they need not be.
 fn top_k(cx: &mut Lowering<'_>) -> Lowered<Vec<Value>> {
-    let (x, k, dtype) = (cx.operand(0)?, cx.ranked(1, 0)?, cx.attr("index_type")?);
+    let (x, dtype) = (cx.operand(0)?, cx.attr_or("index_type", DType::I32)?);
+    let k = if cx.op() == "TopKV2" { cx.ranked(1, 0)? } else { cx.index(cx.attr::<i64>("k")?)? };
     ensure!(cx.rank(x) > 0, "the input must have at least one axis");
     let k = cx.convert(k, DType::I64)?;
     let (last, k) = (cx.rank(x) - 1, cx.extents(k, "`k`")?.remove(0));
     let order = cx.arg_sort(Extreme::Greatest, x)?;
     let positions = cx.slice_axis(order, last, Size::ZERO, k, 1)?;
     Ok(vec![cx.gather(x, positions, last, last)?, cx.convert(positions, dtype)?])
+}
+
+/// TensorFlow's CPU kernel is exact, and finds only the greatest elements along the last axis.
+fn approximate_top_k(cx: &mut Lowering<'_>) -> Lowered<Vec<Value>> {
+    let x = cx.operand(0)?;
+    let axis = cx.axis(cx.attr("reduction_dimension")?, cx.rank(x))?;
+    if axis + 1 < cx.rank(x) || !cx.attr::<bool>("is_max_k")? {
+        return Err(LowerError::Unsupported(
+            "only the greatest along the last axis have a CPU kernel".into(),
+        ));
+    }
+    top_k(cx)
 }

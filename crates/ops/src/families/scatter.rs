@@ -1,6 +1,6 @@
 //! Ops that write some elements of a tensor.
 
-use regraft_prim::{BinaryOp, ReduceOp, UnaryOp, Value};
+use regraft_prim::{BinaryOp, Comparison, ReduceOp, UnaryOp, Value};
 use regraft_tensor::{DType, Shape, Size, Tensor};
 
 use super::indexing::Rows;
@@ -32,8 +32,15 @@ fn updates(cx: &mut Lowering<'_>) -> Lowered<Value> {
     if cx.op().ends_with("Sub") { Ok(cx.unary(UnaryOp::Neg, updates)?) } else { Ok(updates) }
 }
 
+/// An update that is NaN is neither less nor greater than what it meets, and so changes nothing.
 fn update(cx: &mut Lowering<'_>, op: Option<ReduceOp>) -> Lowered<Value> {
-    let ([x, indices], updates) = (cx.operands()?, updates(cx)?);
+    let ([x, indices], mut updates) = (cx.operands()?, updates(cx)?);
+    if matches!(op, Some(ReduceOp::Min | ReduceOp::Max)) && cx.dtype(updates).is_float() {
+        let neutral =
+            cx.like(updates, if op == Some(ReduceOp::Min) { f64::INFINITY } else { f64::NEG_INFINITY })?;
+        let is_number = cx.compare(Comparison::Equal, updates, updates)?;
+        updates = cx.select(is_number, updates, neutral)?;
+    }
     scatter(cx, op, x, indices, updates)
 }
 

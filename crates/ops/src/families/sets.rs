@@ -19,13 +19,14 @@ register_ops! {
 
 fn nonzero(cx: &mut Lowering<'_>) -> Lowered<Vec<Value>> {
     let x = cx.operand(0)?;
+    ensure!(cx.rank(x) > 0, "the input must have at least one axis");
     let holds = if cx.dtype(x) == DType::Bool { x } else { cx.against(Comparison::NotEqual, x, 0.0)? };
     let holds = tensor(cx, holds)?;
     let (flags, dims) = (holds.values::<bool>()?, holds.dims());
     let count = flags.iter().filter(|&&flag| flag).count();
     let mut indices = Tensor::zeros(DType::I64, &[count, dims.len()])?.to_i64s()?;
     let found = flags.iter().enumerate().filter(|(_, flag)| **flag);
-    for (row, (mut position, _)) in indices.chunks_mut(dims.len().max(1)).zip(found) {
+    for (row, (mut position, _)) in indices.chunks_mut(dims.len()).zip(found) {
         for (index, size) in row.iter_mut().zip(dims).rev() {
             (*index, position) = ((position % size) as i64, position / size);
         }

@@ -106,7 +106,7 @@ pub(super) fn complex(op: BinaryOp, x: &Tensor, y: &Tensor) -> Result<Tensor> {
         BinaryOp::Sub => |x, y| x - y,
         BinaryOp::Mul => |x, y| x * y,
         BinaryOp::Div => |x, y| if y.im == 0.0 { x.unscale(y.re) } else { x.fdiv(y) },
-        BinaryOp::Pow => Complex64::powc,
+        BinaryOp::Pow => |x, y| (y * x.ln()).exp(),
         _ => return Err(lacks(x.dtype())),
     };
     zip(x, y, function)

@@ -11,7 +11,8 @@ pub(super) fn unary(op: UnaryOp, x: &Tensor) -> Result<Tensor> {
         UnaryOp::Neg => |z| -z,
         UnaryOp::Sign => |z| if z == Complex64::ZERO { Complex64::ZERO } else { z.unscale(z.norm()) },
         UnaryOp::Sqrt => Complex64::sqrt,
-        UnaryOp::Rsqrt => |z| z.sqrt().finv(),
+        // TensorFlow takes both zeros for positive here, and adding one makes them so.
+        UnaryOp::Rsqrt => |z| (z + Complex64::ZERO).sqrt().finv(),
         UnaryOp::Exp => Complex64::exp,
         // `exp(z) - 1` would cancel near zero.
         UnaryOp::Expm1 => |z| {

@@ -62,7 +62,7 @@ class Case:
     accuracy: str
     # How many results are kept, if the later ones are scratch space.
     results: int | None = None
-    # The channels-last case that stands in for a channels-first one, which the CPU kernels refuse.
+    # The case that stands in for one that the CPU kernels refuse. Its first result's last axis becomes the second.
     twin: Case | None = None
 
     def operands(self) -> list[Operand]:

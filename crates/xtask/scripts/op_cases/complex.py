@@ -24,15 +24,17 @@ def parts(t: str, part: str) -> Cases:
 
 def arithmetic(t: str) -> Cases:
     for op in FUNCTIONS:
-        # Which side of the cut a root takes for a negative zero depends on the vector lane.
-        yield close(op, array(POINTS[:4] + POINTS[5:] if op in ("Sqrt", "Rsqrt") else POINTS, t))
+        # Which side of the cut the root takes for a negative zero depends on the vector lane.
+        yield close(op, array(POINTS[:4] + POINTS[5:] if op == "Sqrt" else POINTS, t))
     for op in "Sign Sqrt Exp Expm1 Log1p Sin Tanh Asin Atanh Sigmoid".split():
         # TensorFlow's log1p loses some digits of a small complex number.
         yield (summed if op == "Log1p" else close)(op, array([0, 2**-20 - 2**-21 * 1j], t))
     x, y = array([[0], [1.5 - 2j]], t), array([2, -0.5j, -3 + 1j], t)
     for op in "Add AddV2 Sub Mul Div RealDiv SquaredDifference Pow Equal NotEqual".split():
         yield close(op, x + 2, y)
-    yield close("Pow", array([0, 0, 2j], t), array([2, 0.5, 0], t))
+    yield close("Pow", array([0, 0, 2j, 0, 0], t), array([2, 0.5, 0, 0, -1], t))
+    for op in ("Log", "Reciprocal"):
+        yield close(op, array([0], t))
     for op in ("DivNoNan", "MulNoNan"):
         yield close(op, x, array([0, 2 - 1j], t))
     for op in ("Xdivy", "Xlogy", "Xlog1py"):

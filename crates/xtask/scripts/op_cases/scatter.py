@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import DTYPES, FLOATS, INTEGERS, Cases, count, exact, ids, kernel_types, noise, wide
+from . import DTYPES, FLOATS, INF, INTEGERS, NAN, Cases, array, count, exact, ids, kernel_types, noise, wide
 
 UPDATES = [f"TensorScatter{how}" for how in "Update Add Sub Min Max".split()] + ["ScatterNdNonAliasingAdd"]
 # The tensor's shape, the indices, and the updates' shape.
@@ -34,6 +34,8 @@ def by_index() -> Cases:
             if (op, indices.ndim) != ("ScatterNdNonAliasingAdd", 1):
                 yield exact(op, noise(*shape), indices, noise(*updates, seed=1) + 0.25)
         yield exact(op, count(2, 2), ids([[0, 2], [1, 0], [-1, 0]]), -count(3), bad_indices_policy="IGNORE")
+    for op in ("TensorScatterMin", "TensorScatterMax"):
+        yield exact(op, array([NAN, 1, 2]), ids([[0], [1], [2]]), array([1, NAN, -INF]))
     for t in kernel_types("ScatterNd"):
         yield exact("ScatterNd", ids([[2], [0], [2]]), count(3, dtype=t), [3])
     for shape, indices, updates in PLACES:

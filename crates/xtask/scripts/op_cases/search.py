@@ -2,7 +2,22 @@
 
 from typing import Any
 
-from . import DTYPES, INF, NAN, Array, Cases, array, count, edges, exact, ids, kernel_types, noise, wide
+from . import (
+    DTYPES,
+    INF,
+    NAN,
+    Array,
+    Cases,
+    array,
+    const,
+    count,
+    edges,
+    exact,
+    ids,
+    kernel_types,
+    noise,
+    wide,
+)
 
 
 def repeats(t: str) -> Array:
@@ -15,7 +30,7 @@ def sets() -> Cases:
         yield exact("Where", array([[0, 2], [1, 0]], t))
     yield exact("Where", array([2j, 0], "c64"))
     yield exact("Where", edges("f32"))
-    for shape in [(2, 1, 3), (0, 2), (1,)]:
+    for shape in [(2, 1, 3), (0, 2), (1,), ()]:
         yield exact("Where", noise(*shape, dtype="bool"))
     odd = array([0.0, NAN, -0.0, NAN, INF, INF])
     for op in ("Unique", "UniqueWithCounts"):
@@ -60,6 +75,9 @@ def ranks() -> Cases:
         for reverse in (False, True):
             yield exact("NthElement", noise(2, 4), n, reverse=reverse)
     yield exact("NthElement", noise(), 0)
+    for t in kernel_types("ApproxTopK"):
+        yield exact("ApproxTopK", const(noise(2, 5), t), k=3)
+    yield exact("ApproxTopK", const(noise(5), "f32"), k=1, reduction_dimension=0, recall_target=0.5)
     scores = array([[1, 2, 2], [3, 2, 1], [NAN, 1, 0], [1, -INF, 0]])
     targets: Any
     for targets in ([2, 1, 1, 0], [0, 3, 0, -1], [0, 0]):

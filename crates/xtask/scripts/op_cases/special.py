@@ -11,7 +11,7 @@ def of_one() -> Cases:
         for t in kernel_types(op):
             yield summed(op, array(POSITIVE, t))
         yield summed(op, array([24, 37.5, 60], "f64"))
-        yield summed(op, array([0, -0.5, -1, -2.25, NAN], "f64"))
+        yield summed(op, array([0, -0.5, -1, -2.25, NAN, INF, -INF], "f64"))
         # In f32 alone, TensorFlow's Y1 of zero is NaN, where it should be minus infinity.
         yield summed(op, array([0, -0.5, -1, -2.25, NAN])[int(op == "BesselY1") :])
     for op in ("Lgamma", "Digamma", "BesselI0e", "BesselI1e", "Dawsn", "FresnelCos", "FresnelSin"):
@@ -37,6 +37,7 @@ def of_several() -> Cases:
         ends = array([1, -2.5, INF, -INF, NAN], t)
         yield exact("NextAfter", ends[:, None], ends)
         yield exact("NextAfter", array(0, t), array([1, -1, -0.0], t))
+    yield close("Zeta", array(2, "f64"), array([1e6, 1e16, 1e300], "f64"))
     yield summed("Igamma", array(40, "f64"), array([30, 40, 55], "f64"))
     for op in ("Igamma", "Zeta", "NextAfter"):
         yield close(op, noise(2), noise(3))

@@ -8,9 +8,8 @@ def cases() -> Cases:
         x, zero, big = array([tiny, -tiny], t), array(0, t), array(large, t)
         for op in "Neg Abs Floor Ceil Square Reciprocal Identity".split():
             yield exact(op, x)
-        for op in ("Sqrt", "Sign"):
-            yield exact(op, x[:1])
-        # These flush only in whole vectors, and not in the elements that are left over.
+        yield exact("Sqrt", x[:1])
+        # These flush only in whole vectors, and not in the elements left over. `Sign` does the opposite.
         for op in ("Log", "Relu"):
             yield exact(op, array([tiny] * 16, t))
         for op in "Greater Less Equal NotEqual".split():

@@ -1,11 +1,20 @@
-//! Bessel functions of order 0 and 1. Those with a pole at zero keep its value for negative numbers.
+//! Bessel functions of order 0 and 1. As in TensorFlow, those with a pole at zero keep its value for negative
+//! numbers, and those that oscillate are NaN at infinity.
 
 use std::f64::consts::TAU;
 
 use super::{series, series_by_ratio};
 
+pub(super) fn j<const ORDER: u8>(x: f64) -> f64 {
+    if x.is_finite() { libm::jn(ORDER.into(), x) } else { f64::NAN }
+}
+
 pub(super) fn y<const ORDER: u8>(x: f64) -> f64 {
-    if x <= 0.0 { f64::NEG_INFINITY } else { libm::yn(ORDER.into(), x) }
+    match x {
+        ..=0.0 => f64::NEG_INFINITY,
+        f64::INFINITY => f64::NAN,
+        _ => libm::yn(ORDER.into(), x),
+    }
 }
 
 pub(super) fn i<const ORDER: u8>(x: f64) -> f64 {

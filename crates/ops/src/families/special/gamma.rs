@@ -51,15 +51,14 @@ pub(super) fn zeta(s: f64, mut q: f64) -> f64 {
         return f64::NAN;
     }
     let mut sum = 0.0;
-    // Where the terms fall steeply, a few more leave the estimate nothing to add.
-    let end = q.max(0.0) + FAR;
-    while q < end {
+    // Where the terms fall steeply, these leave the estimate nothing to add.
+    for _ in 0..(FAR - q.min(0.0)).ceil() as u32 {
         sum += q.powf(-s);
         q += 1.0;
     }
     let power = q.powf(-s);
     if power == 0.0 {
-        return sum + q.powf(1.0 - s) / (s - 1.0);
+        return sum;
     }
     let mut factor = power * s / q / 2.0;
     for (k, b) in (1..).zip(BERNOULLI) {

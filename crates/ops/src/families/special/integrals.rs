@@ -84,7 +84,7 @@ fn fresnel(x: f64) -> Complex64 {
 pub(super) fn spence(x: f64) -> f64 {
     let dilogarithm = |u: f64| series(u, |n| u.powf(n + 1.0) / (n + 1.0).powi(2));
     match x {
-        ..0.0 => f64::NAN,
+        ..0.0 | f64::INFINITY => f64::NAN,
         0.0 => PI * PI / 6.0,
         ..0.5 => PI * PI / 6.0 - x.ln() * (-x).ln_1p() - dilogarithm(x),
         1.5.. => -spence(x.recip()) - x.ln().powi(2) / 2.0,

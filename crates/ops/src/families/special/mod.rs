@@ -50,8 +50,8 @@ register_ops! {
     "BesselK1" => each!(bessel::k::<1>);
     "BesselK0e" => each!(bessel::scaled_k::<0>);
     "BesselK1e" => each!(bessel::scaled_k::<1>);
-    "BesselJ0" => each!(libm::j0);
-    "BesselJ1" => each!(libm::j1);
+    "BesselJ0" => each!(bessel::j::<0>);
+    "BesselJ1" => each!(bessel::j::<1>);
     "BesselY0" => each!(bessel::y::<0>);
     "BesselY1" => each!(bessel::y::<1>);
     "NextAfter" => OpSpec::computed(|node, operands| eagerly(node, operands, next_after)).shapes(broadcast_shape);

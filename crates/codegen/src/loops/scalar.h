@@ -41,13 +41,14 @@ INLINE u64 float_mode(void) { return 0; }
 INLINE void set_float_mode(u64 mode) {}
 #endif
 
-#define ORDERED(T) \
+/* Choosing one of two floats does not flush it, so FLUSHED does. */
+#define ORDERED(T, FLUSHED) \
   INLINE flag equal_##T(T x, T y) { return x == y; } \
   INLINE flag notequal_##T(T x, T y) { return x != y; } \
   INLINE flag less_##T(T x, T y) { return x < y; } \
   INLINE flag lessequal_##T(T x, T y) { return x <= y; } \
-  INLINE T min_##T(T x, T y) { return y < x || y != y ? y : x; } \
-  INLINE T max_##T(T x, T y) { return x < y || y != y ? y : x; }
+  INLINE T min_##T(T x, T y) { return FLUSHED(y < x || y != y ? y : x); } \
+  INLINE T max_##T(T x, T y) { return FLUSHED(x < y || y != y ? y : x); }
 
 #define BITWISE(T) \
   INLINE T and_##T(T x, T y) { return x & y; } \
@@ -56,7 +57,7 @@ INLINE void set_float_mode(u64 mode) {}
 
 /* Sums and products are unsigned, where wrapping is defined. No divisor is zero, and no power negative. */
 #define INTEGER(T) \
-  ORDERED(T) \
+  ORDERED(T, ) \
   BITWISE(T) \
   INLINE T not_##T(T x) { return ~x; } \
   INLINE T neg_##T(T x) { return -(u64)x; } \
@@ -86,11 +87,11 @@ INLINE void set_float_mode(u64 mode) {}
 #define CALLS(T, name, function) INLINE T name##_##T(T x) { return function(x); }
 
 #define FLOAT(T, BITS, F) \
-  ORDERED(T) \
+  INLINE T flushed_##T(T x) { T one = 1; OPAQUE(one); return x * one; } \
+  ORDERED(T, flushed_##T) \
   FROM_LIBM(CALLS, T, F) \
   INLINE T T##_from_bits(BITS bits) { return (union { BITS bits; T value; }){bits}.value; } \
   /* libm scales a subnormal up before it takes a logarithm, and does not expect to get zero. */ \
-  INLINE T flushed_##T(T x) { T one = 1; OPAQUE(one); return x * one; } \
   INLINE T log_##T(T x) { return log##F(flushed_##T(x)); } \
   INLINE T neg_##T(T x) { return -x; } \
   INLINE T sign_##T(T x) { return x != x ? x : (x > 0) - (x < 0); } \
@@ -108,7 +109,7 @@ INLINE void set_float_mode(u64 mode) {}
 
 INTEGER(i8) INTEGER(i16) INTEGER(i32) INTEGER(i64) INTEGER(u8) INTEGER(u16) INTEGER(u32) INTEGER(u64)
 FLOAT(f32, u32, f) FLOAT(f64, u64, )
-ORDERED(flag) BITWISE(flag)
+ORDERED(flag, ) BITWISE(flag)
 INLINE flag not_flag(flag x) { return !x; }
 
 /* C leaves a float out of range undefined. These give what x86 does, on every machine. */

@@ -62,7 +62,7 @@ class Case:
     accuracy: str
     # How many results are kept, if the later ones are scratch space.
     results: int | None = None
-    # The case that stands in for one that the CPU kernels refuse. Its first result's last axis becomes the second.
+    # Stands in for a case that the CPU kernels refuse. Its first result's last axis becomes the second.
     twin: Case | None = None
 
     def operands(self) -> list[Operand]:

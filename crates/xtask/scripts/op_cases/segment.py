@@ -49,9 +49,9 @@ def segments() -> Cases:
             operands = (noise(3, 2, dtype=t), ids([0, 0, 2]), 4)
             yield replace(close(f"Segment{how}V2", *operands), twin=close(f"UnsortedSegment{how}", *operands))
     for op in [f"SparseSegment{how}" for how in "Sum Mean SqrtN".split()]:
-        for name, size in [(op, []), (f"{op}WithNumSegments", [4])]:
+        for name, given in [(op, []), (f"{op}WithNumSegments", [4])]:
             for t in kernel_types(name):
-                yield close(name, count(3, dtype=t), ids([2, 0, 1]), ids([0, 0, 2]), *size)
+                yield close(name, count(3, dtype=t), ids([2, 0, 1]), ids([0, 0, 2]), *given)
             for rows, groups in [
                 ([2, 2, 0, 1], [1, 1, 1, 3]),
                 ([], []),
@@ -62,7 +62,7 @@ def segments() -> Cases:
                 ([0], [4]),
                 ([0, 1], [0]),
             ]:
-                yield summed(name, noise(3, 2), ids(rows, "i64"), ids(groups), *size)
+                yield summed(name, noise(3, 2), ids(rows, "i64"), ids(groups), *given)
 
 
 def histograms() -> Cases:

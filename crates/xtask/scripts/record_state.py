@@ -415,36 +415,10 @@ def partitions() -> Iterator[Program]:
     yield chain(("ParallelDynamicStitch", ([2, 0, 1],), (ROWS,)))
 
 
-def strings() -> Iterator[Program]:
-    # The hash takes another path for each range of lengths, and works in blocks of 64 bytes.
-    lengths = [0, 1, 2, 3, 4, 7, 8, 16, 17, 32, 33, 64, 65, 127, 128, 129, 192]
-    texts = [bytes(97 + (at * at + length) % 26 for at in range(length)) for length in lengths]
-    yield chain(("StringToHashBucketFast", [*texts, b"\xff\xfe\xfd"], {"num_buckets": (1 << 63) - 1}))
-    yield chain(("StringToHashBucketFast", [["a"], ["b"]], {"num_buckets": 3}))
-    yield chain(("StringJoin", (["a", "b"], "-", ["", "c"]), {"separator": ", "}))
-    yield chain(("StringJoin", (["a", "b"], ["c"])))
-    floats = [0.0, -0.0, 0.1, 2.5, -1234567.9, 1e-5, 999999.5, 1e20, float("inf"), float("nan")]
-    padded: list[dict[str, Any]] = [{}, {"width": 5}, *({"width": 5, "fill": fill} for fill in " +-0x")]
-    for attrs in padded:
-        for value in [longs(0, -12, 1 << 40), np.array([7, 255], np.uint8), [True, False]]:
-            yield chain(("AsString", value, attrs))
-        yield chain(("AsString", [-1.5, float("inf")], {**attrs, "precision": 1}))
-    for style in [{}, {"scientific": True}, {"shortest": True}]:
-        for precision in [-1, 0, 9]:
-            yield chain(("AsString", floats, {**style, "precision": precision}))
-    yield chain(("AsString", np.array([0.1, 1e-300]), {"shortest": True}))
-    yield chain(("AsString", np.array([0.1, 1234.5678912345])))
-    yield chain(("AsString", np.array([0.1], np.float16)))
-    yield chain(("AsString", np.array([(1 << 64) - 1], np.uint64)))
-    yield chain(("AsString", ["a"]))
-    yield chain(("AsString", 1, {"precision": 2}))
-    yield chain(("AsString", 1.0, {"scientific": True, "shortest": True}))
-
-
 def main() -> None:
     head = f"// Recorded on TensorFlow {tf.__version__} by `cargo xtask record-state`.\n"
     with tempfile.TemporaryDirectory() as scratch:
-        for family in (tables, lists, arrays, stacks, optionals, partitions, strings):
+        for family in (tables, lists, arrays, stacks, optionals, partitions):
             cases = [program.record(Path(scratch)) for program in family()]
             (Path(sys.argv[1]) / f"{family.__name__}.txt").write_text(head + "\n".join(cases))
             print(f"{family.__name__}: {len(cases)} cases", flush=True)

@@ -25,7 +25,7 @@ enum Command {
     Proto(proto::Args),
     /// Records the results of real TensorFlow that each op is tested against.
     RecordOps(record_ops::Args),
-    /// Records the same for tables, lists, arrays, stacks, optionals, partitions and strings.
+    /// Records the same for tables, lists, arrays, stacks, optionals and partitions.
     RecordState,
     /// Records a TensorFlow release's ops, CPU kernels and limits, which makes it a target.
     RecordRelease(releases::RecordArgs),

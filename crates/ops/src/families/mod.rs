@@ -5,6 +5,7 @@ mod audio;
 mod binary;
 mod blocks;
 mod cast;
+mod checked;
 mod codecs;
 mod color;
 mod complex;

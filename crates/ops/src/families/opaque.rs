@@ -1,4 +1,4 @@
-//! Shape rules for ops that have no lowering: control flow, variables, random numbers and strings.
+//! Shape rules for ops that have no lowering: control flow, variables and random numbers.
 
 use regraft_tensor::Shape;
 
@@ -18,7 +18,7 @@ register_ops! {
     "IsVariableInitialized" | "VarIsInitializedOp" => OpSpec::OPAQUE.shapes(super::scalar);
     "RandomUniform" | "RandomUniformInt" | "RandomStandardNormal" | "TruncatedNormal" =>
         OpSpec::OPAQUE.shapes(|cx| listed_shape(cx, 0));
-    "RandomShuffle" | "AsString" | "StringToHashBucketFast" => OpSpec::OPAQUE.shapes(super::same_shape);
+    "RandomShuffle" => OpSpec::OPAQUE.shapes(super::same_shape);
 }
 
 /// Whether an empty shape means a scalar depends on the graph's version, which one node does not tell.

@@ -68,7 +68,13 @@ fn attr(text: &str) -> Option<Attr> {
     if text.starts_with('"') {
         string(text).map(Attr::String)
     } else if let Some(items) = between(text, '[', ']') {
-        each(items.split_terminator(','), attr).map(Attr::List)
+        // A comma within a shape does not end an item.
+        let mut in_shape = false;
+        let ends_item = |c| {
+            in_shape = c == '(' || (in_shape && c != ')');
+            c == ',' && !in_shape
+        };
+        each(items.split_terminator(ends_item), attr).map(Attr::List)
     } else if let Some(text) = between(text, '<', '>') {
         tensor(&text.replace(';', " ")).map(Attr::from)
     } else if text == "(*)" {

@@ -10,7 +10,6 @@ mod partitions;
 mod random;
 mod stacks;
 mod store;
-mod strings;
 mod tables;
 mod variables;
 
@@ -31,7 +30,6 @@ const FAMILIES: &[&[Kernel]] = &[
     partitions::KERNELS,
     random::KERNELS,
     stacks::KERNELS,
-    strings::KERNELS,
     tables::KERNELS,
     variables::KERNELS,
 ];

@@ -1,4 +1,4 @@
-//! Holds the kernels of tables, containers and strings to the graphs of testdata/state, which real TensorFlow ran.
+//! Holds the kernels of tables and containers to the graphs of testdata/state, which real TensorFlow ran.
 
 use std::fs;
 use std::path::Path;
@@ -54,7 +54,7 @@ fn check(case: &str) -> Result<(), String> {
 #[test]
 fn results_and_rejections_are_those_of_tensorflow() {
     let mut failures = Vec::new();
-    for family in ["tables", "lists", "arrays", "stacks", "optionals", "partitions", "strings"] {
+    for family in ["tables", "lists", "arrays", "stacks", "optionals", "partitions"] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../testdata/state/{family}.txt"));
         for case in fs::read_to_string(path).unwrap().split("\n\n") {
             failures.extend(check(case).err().map(|problem| format!("{case}\n{problem}")));

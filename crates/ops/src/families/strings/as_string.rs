@@ -1,63 +1,41 @@
-//! The string ops that lookups are built with.
+//! Writing numbers as C's `printf` does.
 
-use regraft_ir::{Node, Result};
-use regraft_tensor::{Bytes, DType, Tensor};
+use regraft_ir::Node;
+use regraft_tensor::{Bytes, Complex32, Complex64, DType, Tensor};
 
-use super::elements::setting;
-use super::{Kernel, State, bad_operand};
+use crate::families::checked::{Results, setting};
+use crate::{LowerError, Lowered, register_ops};
 
-pub(super) const KERNELS: &[Kernel] = &[
-    Kernel::new("StringToHashBucketFast", hash_bucket),
-    Kernel::new("StringJoin", join),
-    Kernel::new("AsString", as_string),
-];
+register_ops! {
+    "AsString" => super::elementwise(as_string);
+}
 
 /// The largest width or precision. A few bytes of a file can ask for any.
 const MAX_DIGITS: usize = 1 << 12;
 
-fn hash_bucket(_: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
-    let buckets = u64::try_from(setting::<i64>(node, "num_buckets")?).ok().filter(|&buckets| buckets > 0);
-    let buckets = buckets.ok_or_else(|| bad_operand("`num_buckets` must be positive"))?;
-    let strings = operands[0].strings().map_err(bad_operand)?;
-    let numbers = strings.iter().map(|string| (farmhash2::fingerprint64(string) % buckets) as i64);
-    Ok(vec![Tensor::new(operands[0].dims(), numbers.collect())])
-}
-
-fn join(_: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
-    let dims = operands.iter().map(Tensor::dims).find(|dims| !dims.is_empty()).unwrap_or_default();
-    let spread = |operand: &Tensor| match operand.dims() {
-        [] => Ok(operand.splat(dims).and_then(|all| Ok(all.strings()?.into_owned())).map_err(bad_operand)?),
-        own if own == dims => Ok(operand.strings().map_err(bad_operand)?.into_owned()),
-        own => Err(bad_operand(format!("strings of the shapes {dims:?} and {own:?} cannot be joined"))),
-    };
-    let (columns, separator) =
-        (operands.iter().map(spread).collect::<Result<Vec<_>>>()?, setting::<Bytes>(node, "separator")?);
-    let joined =
-        |at: usize| columns.iter().map(|column| &*column[at]).collect::<Vec<_>>().join(&*separator).into();
-    Ok(vec![
-        Tensor::from_strings(dims, (0..dims.iter().product()).map(joined).collect()).map_err(bad_operand)?,
-    ])
-}
-
-fn as_string(_: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+fn as_string(node: &Node, operands: &[Tensor]) -> Results {
     let (x, format) = (&operands[0], Format::of(node, operands[0].dtype())?);
-    let texts: Result<Vec<_>, _> = match x.dtype() {
-        DType::String if format.width == 0 => return Ok(vec![x.clone()]),
-        DType::Bool => x.values::<bool>().map(|all| all.iter().map(bool::to_string).collect()),
-        DType::U64 => {
-            x.values::<u64>().map(|all| all.iter().map(|n| format.padded(n.to_string(), false)).collect())
-        }
-        dtype if dtype.is_float() => {
-            x.to_f64s().map(|all| all.into_iter().map(|x| format.padded(format.float(x), true)).collect())
-        }
+    let float = |x: f64| format.padded(format.float(x), true);
+    let pair = |re: f64, im: f64| format!("({},{})", float(re), float(im)).into();
+    let strings: Vec<Bytes> = match x.dtype() {
+        DType::String => x.strings()?.iter().map(|text| format.aligned(text)).collect(),
+        DType::Bool => x.values::<bool>()?.iter().map(|flag| flag.to_string().into()).collect(),
+        DType::U64 => x.values::<u64>()?.iter().map(|n| format.padded(n.to_string(), false).into()).collect(),
+        DType::C64 => x.values::<Complex32>()?.iter().map(|z| pair(z.re.into(), z.im.into())).collect(),
+        DType::C128 => x.values::<Complex64>()?.iter().map(|z| pair(z.re, z.im)).collect(),
+        dtype if dtype.is_float() => x.to_f64s()?.into_iter().map(|x| float(x).into()).collect(),
         dtype if dtype.is_integer() => {
             let is_signed = dtype.integer_range().is_some_and(|(least, _)| least < 0);
-            x.to_i64s().map(|all| all.iter().map(|n| format.padded(n.to_string(), is_signed)).collect())
+            x.to_i64s()?.iter().map(|n| format.padded(n.to_string(), is_signed).into()).collect()
         }
-        dtype => return Err(bad_operand(format!("regraft cannot write {dtype} values in this format"))),
+        dtype => return Err(LowerError::Unsupported(format!("it is not implemented for {dtype}"))),
     };
-    let strings = texts.map_err(bad_operand)?.into_iter().map(Bytes::from).collect();
-    Ok(vec![Tensor::from_strings(x.dims(), strings).map_err(bad_operand)?])
+    Ok(vec![Tensor::from_strings(x.dims(), strings)?])
+}
+
+/// `%g` with this many significant digits.
+pub(super) fn general(x: f64, precision: usize) -> String {
+    Format { flag: "", width: 0, precision, is_scientific: false, is_shortest: true }.float(x)
 }
 
 /// A conversion of C's `printf`.
@@ -70,18 +48,21 @@ struct Format<'a> {
 }
 
 impl<'a> Format<'a> {
-    fn of(node: &'a Node, dtype: DType) -> Result<Format<'a>> {
+    fn of(node: &'a Node, dtype: DType) -> Lowered<Format<'a>> {
         let digits = |name| setting::<i64>(node, name).map(|count| usize::try_from(count).ok());
         let (width, precision, flag) =
             (digits("width")?.unwrap_or(0), digits("precision")?, setting(node, "fill")?);
         let (is_scientific, is_shortest) = (setting(node, "scientific")?, setting(node, "shortest")?);
+        let has_fraction = dtype.is_float() || dtype.is_complex();
         let problem = match precision {
             _ if is_scientific && is_shortest => "`scientific` and `shortest` exclude each other",
-            _ if !dtype.is_float() && (is_scientific || is_shortest || precision.is_some()) => {
+            _ if !has_fraction && (is_scientific || is_shortest || precision.is_some()) => {
                 "`scientific`, `shortest` and `precision` are only for floats"
             }
             _ if width.max(precision.unwrap_or(0)) > MAX_DIGITS => "`width` or `precision` is too large",
-            _ if !["", " ", "+", "-", "0"].contains(&flag) => "`fill` must be a space, `+`, `-` or `0`",
+            _ if !["", " ", "+", "-", "0", "#"].contains(&flag) => {
+                "`fill` must be a space, `+`, `-`, `0` or `#`"
+            }
             _ => {
                 return Ok(Format {
                     flag,
@@ -92,16 +73,24 @@ impl<'a> Format<'a> {
                 });
             }
         };
-        Err(bad_operand(problem))
+        Err(LowerError::invalid(problem))
     }
 
     fn float(&self, x: f64) -> String {
+        let mut text = self.digits(x);
+        if self.flag == "#" && x.is_finite() && !text.contains('.') {
+            text.insert(text.find('e').unwrap_or(text.len()), '.');
+        }
+        text
+    }
+
+    fn digits(&self, x: f64) -> String {
         let scientific = |precision: usize| {
             let text = format!("{x:.precision$e}");
             let (mantissa, exponent) = text.split_once('e').expect("a finite number has an exponent");
             (mantissa.to_owned(), exponent.parse::<i64>().expect("an exponent is an integer"))
         };
-        let trimmed = |text: &str| match text.contains('.') {
+        let trimmed = |text: &str| match text.contains('.') && self.flag != "#" {
             true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
             false => text.to_owned(),
         };
@@ -124,6 +113,14 @@ impl<'a> Format<'a> {
             format!("{mantissa}e{exponent:+03}")
         } else {
             format!("{x:.*}", self.precision)
+        }
+    }
+
+    fn aligned(&self, text: &Bytes) -> Bytes {
+        match vec![b' '; self.width.saturating_sub(text.len())] {
+            spaces if spaces.is_empty() => text.clone(),
+            spaces if self.flag == "-" => [&text[..], &spaces].concat().into(),
+            spaces => [&spaces, &text[..]].concat().into(),
         }
     }
 

@@ -1,1 +1,0 @@
-//! Ops that read tensors out of records and text.

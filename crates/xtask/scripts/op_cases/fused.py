@@ -13,7 +13,7 @@ ACTIVATIONS = [[], ["Relu"], ["Relu6"], ["Elu"], ["LeakyRelu"]]
 
 
 def expose(op: str, producer: int | None = None) -> None:
-    """Adds to `tf.raw_ops` an op that is private, needs known ranks, or is only for graphs of an old version."""
+    """Adds to `tf.raw_ops` an op that is private, needs known ranks, or is only for old graphs."""
 
     def make(**arguments: Any) -> Any:
         if producer:

@@ -1,6 +1,7 @@
 """Batch normalization."""
 
 from dataclasses import replace
+from typing import Any
 
 from . import NAN, Cases, array, count, noise, summed
 
@@ -32,14 +33,15 @@ def fused() -> Cases:
 
 
 def local() -> Cases:
-    for attrs in [
+    options: list[dict[str, Any]] = [
         {},
         {"depth_radius": 0},
         {"depth_radius": 1, "bias": 2.0, "alpha": 0.25, "beta": 0.75},
         {"depth_radius": 2, "beta": 1.0},
         {"depth_radius": 1000},
         {"depth_radius": -1},
-    ]:
+    ]
+    for attrs in options:
         yield summed("LRN", noise(2, 1, 2, 5), **attrs)
     yield summed("LRN", noise(1, 1, 2, 3, dtype="f16"), depth_radius=1)
     yield summed("LRN", array([0, 0, 0, 1]).reshape(1, 1, 1, 4), depth_radius=1, bias=0.0)

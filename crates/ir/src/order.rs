@@ -16,6 +16,14 @@ impl Graph {
     /// Every node after its operands and controls, except along a loop's `NextIteration → Merge` edges.
     /// A graph that is in such an order already keeps it.
     pub fn topological_order(&self) -> Result<Vec<NodeId>> {
+        if let Some(order) = self.order.get() {
+            return Ok(order.clone());
+        }
+        let order = self.sorted()?;
+        Ok(self.order.get_or_init(|| order).clone())
+    }
+
+    fn sorted(&self) -> Result<Vec<NodeId>> {
         let mut order = Vec::with_capacity(self.len());
         let mut marks = vec![Mark::Unseen; self.id_bound()];
         let mut stack = Vec::new();

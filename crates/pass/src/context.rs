@@ -130,7 +130,9 @@ impl<'a> Context<'a> {
 
     /// Applies `rules` to the main graph and to every function until none applies: see [`Editor::settle`].
     pub fn rewrite(&mut self, rules: &[&dyn Rule]) -> Result<()> {
-        if rules.iter().any(|rule| rule.needs_shapes()) {
+        let has_work =
+            |rule: &dyn Rule| self.module.graphs().any(|(_, graph)| graph.ops().any(|op| rule.is_for(op)));
+        if rules.iter().any(|&rule| rule.needs_shapes() && has_work(rule)) {
             self.infer_types()?;
         }
         self.edit_all(|editor| editor.settle(rules))

@@ -40,7 +40,7 @@ impl Editor<'_> {
     pub fn settle(&mut self, rules: &[&dyn Rule]) -> Result<()> {
         let budget = self.graph().len() * REWRITES_PER_NODE + SPARE_REWRITES;
         let mut worklist = Worklist::default();
-        self.graph().topological_order()?.into_iter().for_each(|id| worklist.push(id));
+        self.candidates(rules)?.into_iter().for_each(|id| worklist.push(id));
         let (mut rewrites, mut last_fired) = (0, vec![0; rules.len()]);
         // Growing rules lengthen names without end, so the error names where the trouble began.
         let origin = |editor: &Editor<'_>, id| editor.graph().origins(id).first().map(|&name| name.clone());
@@ -51,7 +51,8 @@ impl Editor<'_> {
             // Each local rewrite stands alone, and builds on none that was held back.
             self.held_back.clear();
             let culprit = if rewrites == budget { origin(self, id) } else { None };
-            for (index, rule) in rules.iter().enumerate() {
+            let op = self.graph()[id].op.clone();
+            for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.is_for(&op)) {
                 let Some(change) = self.rewrite(id, |patch| rule.attempt(patch))? else { continue };
                 rewrites += 1;
                 last_fired[index] = rewrites;
@@ -64,6 +65,20 @@ impl Editor<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The nodes that some rule is for, each after its inputs.
+    fn candidates(&self, rules: &[&dyn Rule]) -> Result<Vec<NodeId>> {
+        let graph = self.graph();
+        let mut wanted = graph.nodes_of(|op| rules.iter().any(|rule| rule.is_for(op))).peekable();
+        if wanted.peek().is_none() {
+            return Ok(Vec::new());
+        }
+        let mut is_wanted = vec![false; graph.id_bound()];
+        wanted.for_each(|id| is_wanted[id.index()] = true);
+        let mut order = graph.topological_order()?;
+        order.retain(|id| is_wanted[id.index()]);
+        Ok(order)
     }
 }
 

@@ -23,9 +23,11 @@ pub fn is_pure(graph: &Graph, id: NodeId) -> bool {
 /// Whether the module has an op that overwrites its operand's memory, and if so tells the user. A tensor that
 /// two nodes or two calls came to share might then change under one of them, so none may be made shared.
 pub fn updates_in_place(cx: &Context<'_>) -> bool {
-    let mut nodes = cx.module().graphs().flat_map(|(_, graph)| graph.nodes());
-    let Some((_, node)) = nodes.find(|(_, node)| node.op.starts_with("Inplace")) else { return false };
-    cx.notice(format!("nothing is folded or merged, because `{}` updates a tensor in place", node.name));
+    let in_graph = |(_, graph): (_, &Graph)| {
+        Some(graph[graph.nodes_of(|op| op.starts_with("Inplace")).next()?].name.clone())
+    };
+    let Some(name) = cx.module().graphs().find_map(in_graph) else { return false };
+    cx.notice(format!("nothing is folded or merged, because `{name}` updates a tensor in place"));
     true
 }
 

@@ -11,7 +11,10 @@ pub trait Rewrite {
     /// The nodes to try: a view such as `ops::Mul`, or [`AnyNode`].
     type Root: Root;
 
-    /// Whether shapes are inferred before the rewrite is tried. Element types are always known.
+    /// Narrows a root that matches several ops, such as [`AnyNode`], to these. Other nodes then cost nothing.
+    const OPS: &'static [&'static str] = &[];
+
+    /// Whether shapes are inferred before the rewrite is tried, if any node has its op. Element types are always known.
     const NEEDS_SHAPES: bool = false;
 
     /// Stages the change in `patch`. Returning `Ok(())` with nothing staged passes the node over in silence.
@@ -22,11 +25,20 @@ pub trait Rewrite {
 pub trait Root: Sized {
     /// `None` if the node is of no interest.
     fn matching(node: &Node) -> Option<Self>;
+
+    /// Whether any node of an op could match.
+    fn may_match(_op: &str) -> bool {
+        true
+    }
 }
 
 impl<V: View> Root for V {
     fn matching(node: &Node) -> Option<V> {
         V::from_node(node)
+    }
+
+    fn may_match(op: &str) -> bool {
+        op == V::OP
     }
 }
 
@@ -48,6 +60,11 @@ pub trait Rule {
     /// See [`Rewrite::NEEDS_SHAPES`].
     fn needs_shapes(&self) -> bool;
 
+    /// Whether it may apply to a node of this op. It is not tried on others.
+    fn is_for(&self, _op: &str) -> bool {
+        true
+    }
+
     /// Tries the rule on the patch's root, which may be any node.
     fn attempt(&self, patch: &mut Patch<'_>) -> Outcome;
 }
@@ -61,6 +78,10 @@ impl<R: Rewrite> Rule for R {
 
     fn needs_shapes(&self) -> bool {
         R::NEEDS_SHAPES
+    }
+
+    fn is_for(&self, op: &str) -> bool {
+        R::Root::may_match(op) && (R::OPS.is_empty() || R::OPS.contains(&op))
     }
 
     fn attempt(&self, patch: &mut Patch<'_>) -> Outcome {

@@ -38,7 +38,7 @@ impl Pass for FoldConstants {
             return Ok(());
         }
         // Inference costs more than the rest of the pass, and helps only where a graph asks for shapes.
-        if cx.module().graphs().any(|(_, graph)| graph.nodes().any(|(_, node)| measures(node))) {
+        if cx.module().graphs().any(|(_, graph)| graph.ops().any(|op| measures(op))) {
             cx.rewrite(&[self, &KnownIntegers, &ReshapeWithWildcard])
         } else {
             cx.rewrite(&[self])
@@ -183,8 +183,8 @@ fn is_shape(tensor: &Tensor) -> bool {
     tensor.dtype().is_integer() && tensor.len() <= 16
 }
 
-fn measures(node: &Node) -> bool {
-    matches!(node.op.as_str(), "Shape" | "ShapeN" | "Size" | "Rank")
+fn measures(op: &str) -> bool {
+    matches!(op, "Shape" | "ShapeN" | "Size" | "Rank")
 }
 
 /// Whether every implementation of the op gives the same floats: it moves them, or IEEE 754 fixes its rounding.

@@ -1,8 +1,10 @@
 //! Node storage and use lists. Linking or unlinking one edge takes constant time.
 
-use std::ops::Index;
-
+mod ops;
 mod wire;
+
+use std::ops::Index;
+use std::sync::OnceLock;
 
 use regraft_tensor::Tensor;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,6 +17,9 @@ use crate::{Diagnostic, Interface, Name, Node, NodeId, Operand, Result, Type, Va
 pub struct Graph {
     slots: Vec<Slot>,
     by_name: FxHashMap<Name, NodeId>,
+    op_index: ops::OpIndex,
+    /// The topological order, from when it is asked for until the structure changes.
+    pub(crate) order: OnceLock<Vec<NodeId>>,
     interface: Interface,
     mentioned: FxHashSet<NodeId>,
     fed: FxHashSet<Value>,
@@ -237,6 +242,8 @@ impl Graph {
     pub(crate) fn push(&mut self, node: Node, derived: bool) -> NodeId {
         let id = NodeId::new(self.slots.len());
         self.by_name.insert(node.name.clone(), id);
+        self.op_index.set(id, Some(&node.op));
+        self.order.take();
         self.slots.push(Slot { node, derived, ..Slot::default() });
         id
     }
@@ -281,7 +288,10 @@ impl Graph {
     /// Changes a node in any way but its name.
     pub(crate) fn update(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
         self.unlink(id);
-        change(&mut self.slots[id.index()].node);
+        let node = &mut self.slots[id.index()].node;
+        change(node);
+        self.op_index.set(id, Some(&node.op));
+        self.order.take();
         self.link(id);
     }
 
@@ -298,6 +308,8 @@ impl Graph {
         let node = std::mem::replace(&mut slot.node, tombstone);
         slot.removed = true;
         self.by_name.remove(&node.name);
+        self.op_index.set(id, None);
+        self.order.take();
         node
     }
 
@@ -322,6 +334,7 @@ impl Graph {
     }
 
     fn list(&mut self, edge: Use) -> u32 {
+        self.order.take();
         let producer = self.producer(edge);
         let users = &mut self.slots[producer.index()].users;
         users.push(edge);

@@ -10,7 +10,8 @@ crate::wire_enum!(Edge { 0 => Operand(index), 1 => Control(index) });
 
 impl Wire for Graph {
     fn write(&self, out: &mut Writer) {
-        let Graph { slots, interface, is_body, by_name: _, mentioned: _, fed: _ } = self;
+        let Graph { slots, interface, is_body, by_name: _, op_index: _, order: _, mentioned: _, fed: _ } =
+            self;
         slots.write(out);
         interface.write(out);
         is_body.write(out);
@@ -21,6 +22,9 @@ impl Wire for Graph {
         let mut graph = Graph { slots, is_body, ..Graph::default() };
         graph.set_interface(interface);
         graph.by_name = graph.nodes().map(|(id, node)| (node.name.clone(), id)).collect();
+        for (index, slot) in graph.slots.iter().enumerate().filter(|(_, slot)| !slot.removed) {
+            graph.op_index.set(NodeId::new(index), Some(&slot.node.op));
+        }
         if graph.is_linked() { Ok(graph) } else { Err(Malformed("a graph's edges do not join its nodes")) }
     }
 }

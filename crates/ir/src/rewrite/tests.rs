@@ -176,3 +176,17 @@ fn the_users_of_a_popular_value_leave_one_by_one() {
     drop(rewriter);
     assert_eq!(show(&graph), "0 Neg; 100000 Neg 0");
 }
+
+#[test]
+fn the_ops_and_the_order_follow_every_edit() {
+    let mut graph = parse("x In; y Neg x; z Neg y; w Abs z", &["w"]).unwrap();
+    let (x, y, z) = (graph.resolve("x").unwrap(), graph.find("y").unwrap(), graph.find("z").unwrap());
+    assert_eq!(graph.nodes_of(|op| op == "Neg").collect::<Vec<_>>(), [y, z]);
+    let mut rewriter = Rewriter::new(&mut graph, &Toy);
+    rewriter.edit(y, |patch| _ = patch.replace_with_node(Node::new("Half", [x]))).unwrap();
+    rewriter.edit(z, |patch| patch.node_mut(z).op = "Abs".into()).unwrap();
+    drop(rewriter);
+    assert_eq!(graph.ops().collect::<Vec<_>>(), ["In", "Abs", "Half"]);
+    assert_eq!(graph.nodes_of(|op| op == "Abs").count(), 2);
+    assert_eq!(show(&graph), "x In; y Half x; z Abs y; w Abs z");
+}

@@ -181,16 +181,16 @@ def joining() -> Cases:
 def patterns() -> Cases:
     texts = text(["", "ab 12_é٣", "a{,2}]-\v\n.K", "Aαb\n", b"a\xff\xed\xa0\x80"])
     valid = r"""
-        \d+ \D \w+ \W \s \S+ \b \B . (?s). \C ^ $ (?m)^|$ \A.|.\z a* a*? (?U)\w+ x| a|ab (?i)[a-k] (?i:A)b (?i)a(?-i)B
-        [[:alpha:]]+ [[:^space:]] [^[:punct:]\d] [^a] []a] [^]a] [a\-z] [+-] [\d-a] [a&&b] [[a] [\W\d] [^\W] \pL+ \PL
-        \p{Greek} \p{^Latin} [\p{Nd}x] \pC a{,2} { a{1 \d{2} \w{1,}? \w{01} \Qa{,\E2 \Q.K \x61 \x{3b1} \141 \v \_ \< \0
-        (?P<n>a)(?P<m>b) (?) () ^* [\x{80}-\x{e000}]
+        \d+ \D \w+ \W \s \S+ \b \B . (?s). \C ^ $ (?m)^|$ \A.|.\z a* a*? (?U)\w+ x| a|ab (?i)[a-k] (?i:A)b
+        (?i)a(?-i)B [[:alpha:]]+ [[:^space:]] [^[:punct:]\d] [^a] []a] [^]a] [a\-z] [+-] [\d-a] [a&&b] [[a]
+        [\W\d] [^\W] \pL+ \PL \p{Greek} \p{^Latin} [\p{Nd}x] \pC a{,2} { a{1 \d{2} \w{1,}? \w{01} \Qa{,\E2
+        \Q.K \x61 \x{3b1} \141 \v \_ \< \0 (?P<n>a)(?P<m>b) (?) () ^* [\x{80}-\x{e000}]
     """.split()
     for pattern in [*valid, "", "# ", "[" + "".join("\\" + c for c in punctuation) + "]"]:
         yield exact("StaticRegexReplace", texts, pattern=pattern, rewrite=r"(\0)")
     invalid = r"""
-        ( ) [a [z-a] a** a{2}{3} * a|+ a{1001} a{2,1} \1 \8 \ \e \Z \u0041 \xg (?=a) (?<!a) (?x)a (?i-) (?P<>a) (?<m>a)
-        [a[:word1:]] \p{Nope} \p{greek} \p{Letter} [\b] a++
+        ( ) [a [z-a] a** a{2}{3} * a|+ a{1001} a{2,1} \1 \8 \ \e \Z \u0041 \xg (?=a) (?<!a) (?x)a (?i-)
+        (?P<>a) (?<m>a) [a[:word1:]] \p{Nope} \p{greek} \p{Letter} [\b] a++
     """.split()
     for pattern in invalid:
         yield exact("RegexFullMatch", text("a"), text(pattern))

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use regraft_pass::prelude::*;
 
 use crate::blockers::Judge;
-use crate::rules::{self, Site};
+use crate::rules;
 use crate::types::other_index_types;
 use crate::{Blocker, Cause, Target, chosen_target, oldest_target};
 
@@ -72,11 +72,11 @@ pub(crate) fn refuse_blockers(cx: &mut Context<'_>, judge: Judge) -> Result<()> 
 /// Why no pass removed a blocker, or which one would.
 fn remark(cx: &mut Context<'_>, target: Target, blocker: &Blocker) -> Result<Option<String>> {
     let Some((id, _)) = blocker.node else { return Ok(None) };
-    let mut remark = None;
+    let (mut remark, judge) = (None, Judge::new(cx.module(), target));
     cx.edit(blocker.function.as_ref(), |editor| {
         editor.rewrite(id, |patch| {
             let causes = std::slice::from_ref(&blocker.cause);
-            remark = match rules::step(&mut Site { patch, causes }) {
+            remark = match rules::step(patch, judge, causes) {
                 Some(Err(Declined::Skipped(reason))) => Some(reason.into_owned()),
                 Some(_) => Some("`legalize-ops` rewrites it".into()),
                 None => {

@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use regraft_pass::prelude::*;
 
 use crate::blockers::{Judge, versions_exclude};
-use crate::rules::{self, Site};
+use crate::rules;
 use crate::{Target, chosen_target, rewrite_reachable, structure};
 
 /// Rewrites the ops and attributes that the target lacks into ones that it has.
@@ -68,7 +68,7 @@ impl Rewrite for OlderOps {
             let root = patch.root();
             patch.node_mut(root).carried = None;
         }
-        let outcome = rules::step(&mut Site { patch, causes: &causes }).unwrap_or(Ok(()));
+        let outcome = rules::step(patch, self.judge, &causes).unwrap_or(Ok(()));
         self.has_declined_in_function
             .fetch_or(outcome.is_err() && patch.graph().is_body(), Ordering::Relaxed);
         outcome

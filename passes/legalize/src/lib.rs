@@ -40,7 +40,7 @@ fn chosen_target(option: Option<Target>, cx: &Context<'_>) -> Result<Target> {
 
 /// Whether callers name a later result of the root, which values from several new nodes could not keep:
 /// only `IdentityN` could carry the name, and it is too new.
-fn has_named_later_result(patch: &Patch<'_>) -> bool {
+fn has_named_later_result(patch: &ir::Patch<'_>) -> bool {
     let interface = patch.graph().interface();
     let mut values = interface.inputs.iter().chain(&interface.outputs).map(|port| port.value);
     values.any(|value| value.node == patch.root() && value.port > 0)

@@ -5,7 +5,6 @@ graph(%image: f32[?, 3, 2, 2], %free: f32[1, ?, ?, 2]) {
   %size = Const {value = [2, 5]} : i32[2]
   %smooth = ResizeBilinear(%image, %size) {half_pixel_centers = true}
   %blocky = ResizeNearestNeighbor(%image, %size) {half_pixel_centers = true}
-  // skipped: the image's sizes, before and after, are not fixed
   %unfixed = ResizeBilinear(%free, %size) {half_pixel_centers = true}
   fetch %smooth, %blocky, %unfixed
 }

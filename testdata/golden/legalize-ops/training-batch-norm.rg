@@ -4,7 +4,7 @@
 graph(%x: f32[2, 3, 3, 2]) {
   %w = Const {value = [0.5, 2.0]} : f32[2]
   %y = FusedBatchNormV3(%x, %w, %w, %w, %w) {is_training = true}
-  // skipped: it keeps running averages
+  // skipped: callers name one of its later results
   %z = FusedBatchNormV3(%x, %w, %w, %w, %w) {is_training = true, exponential_avg_factor = 0.1}
   fetch %y, %z:1
 }

@@ -1,6 +1,6 @@
 use regraft_tensor::Tensor;
 
-use crate::{Diagnostic, Graph, Node, NodeId, Operand, Semantics, Type, Value, View};
+use crate::{Diagnostic, Graph, Node, NodeId, Operand, Role, Semantics, Type, Value, View};
 
 /// How closely a rewritten graph's results follow the original's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -103,6 +103,45 @@ impl<'a> Patch<'a> {
     /// A node, with the staged changes.
     pub fn node(&self, id: NodeId) -> &Node {
         self.edit.get(self.graph, id).expect("the node is in this graph or this patch")
+    }
+
+    /// The nodes that have been added. Their ids count on from [`Graph::id_bound`].
+    pub fn added(&self) -> &[Node] {
+        &self.edit.added
+    }
+
+    /// What was wrong with the first node that could not be built. Applying the edit would fail with it.
+    pub fn mistake(&self) -> Option<&Diagnostic> {
+        self.edit.error.as_ref()
+    }
+
+    /// Drops the added nodes whose results nothing uses, and which have no effect. The others get new ids.
+    pub fn drop_unused(&mut self) {
+        let Edit { base, added, updated, replacement, .. } = &mut self.edit;
+        let place = |id: NodeId| id.index().checked_sub(*base);
+        let stays = |node: &Node| node.results.is_empty() || self.semantics.role(node) != Role::Value;
+        let mut pending: Vec<_> = (0..added.len()).filter(|&at| stays(&added[at])).collect();
+        pending.extend(replacement.iter().flatten().filter_map(|value| place(value.node)));
+        pending.extend(updated.iter().flat_map(|(_, node)| node.predecessors()).filter_map(place));
+        let mut kept = std::collections::BTreeSet::new();
+        while let Some(at) = pending.pop() {
+            if kept.insert(at) {
+                pending.extend(added[at].predecessors().filter_map(place));
+            }
+        }
+        let kept = Vec::from_iter(kept);
+        *added = kept.iter().map(|&at| std::mem::take(&mut added[at])).collect();
+        let renumber = |id: &mut NodeId| {
+            *id = place(*id).map_or(*id, |old| NodeId::new(*base + kept.partition_point(|&at| at < old)));
+        };
+        replacement.iter_mut().flatten().for_each(|value| renumber(&mut value.node));
+        for node in added.iter_mut().chain(updated.iter_mut().map(|(_, node)| node)) {
+            node.operands
+                .iter_mut()
+                .map(|value| &mut value.node)
+                .chain(&mut node.controls)
+                .for_each(renumber);
+        }
     }
 
     /// A value's type; unknown for a result of a node that could not be built.

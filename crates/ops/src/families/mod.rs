@@ -41,6 +41,7 @@ mod recurrent;
 mod reduce;
 mod reorder;
 mod resize;
+mod retired;
 mod scatter;
 mod search;
 mod segment;
@@ -52,6 +53,7 @@ mod special;
 mod stateless;
 mod strings;
 mod unary;
+mod versions;
 mod window;
 
 use regraft_tensor::Shape;

@@ -14,7 +14,6 @@ use regraft_pass::prelude::*;
 pub use edge::Edge;
 pub(crate) use recorded::limits;
 pub(crate) use usage::Usage;
-pub(crate) use windows::groups;
 
 use crate::blockers::show;
 

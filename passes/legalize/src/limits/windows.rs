@@ -4,7 +4,7 @@ use regraft_pass::prelude::ops::{Conv2D, DataFormat};
 use regraft_pass::prelude::*;
 
 /// How many groups a convolution's channels fall into, if the shapes tell.
-pub(crate) fn groups(graph: &Graph, conv: &Conv2D) -> Option<i64> {
+fn groups(graph: &Graph, conv: &Conv2D) -> Option<i64> {
     let size = |value, axis| graph.ty(value).shape.size(axis)?.known();
     let channels = size(conv.input, if conv.data_format == DataFormat::Nhwc { 3 } else { 1 })?;
     channels.checked_div(size(conv.filter, 2)?)

@@ -41,7 +41,6 @@ fn is_old_behaviour(node: &Node, name: &str) -> bool {
 fn has_no_effect(site: &Site<'_, '_>, name: &str) -> bool {
     let node = site.root_node();
     let is_inexact = |dtype: DType| !dtype.is_integer() && dtype != DType::Bool;
-    let is_scalar = |value| site.ty(value).shape.rank() == Some(0);
     match (node.op.as_str(), name, &node.operands[..]) {
         // Hints for gradients, shape inference and messages.
         ("MatMul", "grad_a" | "grad_b", _)
@@ -49,6 +48,14 @@ fn has_no_effect(site: &Site<'_, '_>, name: &str) -> bool {
         | ("TensorArrayV3", "identical_element_shapes", _)
         | ("VarHandleOp", "debug_name", _)
         | ("If" | "StatelessIf" | "While" | "StatelessWhile", "output_shapes", _) => true,
+        (_, "bad_indices_policy", _) => matches!(&*site.word(name), "DEFAULT" | "ERROR"),
+        (_, "dilations", _) => {
+            site.attr::<Vec<i64>>(name).is_ok_and(|rates| rates.iter().all(|&rate| rate == 1))
+        }
+        ("Dequantize" | "QuantizeV2", "narrow_range", _) => site.word("mode") != "SCALED",
+        ("QuantizeAndDequantizeV2" | "QuantizeAndDequantizeV3", "narrow_range", _) => {
+            !site.flag("signed_input")
+        }
         (op, "sparse_gradient", _) => op.starts_with("SparseSegment"),
         (op, "exponential_avg_factor", _) => {
             op.starts_with("FusedBatchNorm") && ops::attr(node, "is_training") == Some(&false.into())
@@ -56,9 +63,20 @@ fn has_no_effect(site: &Site<'_, '_>, name: &str) -> bool {
         ("Cast", "Truncate", &[x]) => {
             !(is_inexact(site.ty(x).dtype) && node.results.iter().all(|ty| is_inexact(ty.dtype)))
         }
-        ("Equal" | "NotEqual", "incompatible_shape_error", &[x, y]) => {
-            site.same_shape(x, y) || is_scalar(x) || is_scalar(y)
-        }
+        ("Equal" | "NotEqual", "incompatible_shape_error", &[x, y]) => always_broadcast(site, x, y),
         _ => false,
+    }
+}
+
+fn always_broadcast(site: &Site<'_, '_>, x: Value, y: Value) -> bool {
+    let one = Some(Size::from(1usize));
+    match [x, y].map(|value| site.ty(value).shape.dims()) {
+        [Some([]), _] | [_, Some([])] => true,
+        [Some(ours), Some(theirs)] if x != y => ours
+            .iter()
+            .rev()
+            .zip(theirs.iter().rev())
+            .all(|(a, b)| *a == one || *b == one || a.is_some() && a == b),
+        _ => x == y,
     }
 }

@@ -1,113 +1,101 @@
-//! Gathers, resizes and box selection, built from plain gathers.
+//! Gathers and reorderings, built from plain gathers.
 
 use regraft_pass::prelude::*;
 
-use super::Site;
-use super::site::Int;
+use super::scatter::Rows;
+use super::table::{FEW_AXES, LONG, NEGATIVE};
+use super::{Rule, Site, attr, limit, missing};
 
-/// The longest axis for which a resize's positions are written out.
-const MAX_RESIZED: i64 = 1 << 20;
+pub(super) const RULES: &[Rule] = &[
+    attr(&["GatherV2"], &["batch_dims"], batched_gather, "`GatherNd`"),
+    limit(&["GatherV2"], FEW_AXES, batched_gather, "`GatherNd`"),
+    attr(
+        &["GatherNd"],
+        &["bad_indices_policy"],
+        gather_rows,
+        "`Gather`, with a row of zeros for bad indices",
+    ),
+    limit(&["GatherNd"], LONG, gather_rows, "`Gather`"),
+    limit(&["Transpose"], NEGATIVE, positive_permutation, "positive ones"),
+    missing(&["Roll"], roll, "a gather for each shift").unless("their number is not fixed"),
+    missing(&["UnravelIndex"], unravel_index, "quotients and remainders"),
+];
 
 /// Pairs each index with its item's number, so that one out of range is still an error.
-pub(super) fn batched_gather(site: &mut Site<'_, '_>) -> Outcome {
-    let ops::GatherV2 { params, indices, axis, batch_dims } = site.view()?;
-    let (params_rank, indices_rank) = (site.rank(params)?, site.rank(indices)?);
-    let from_end =
-        |axis: i64, rank: usize| usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
-    let axis = site.known_ints(axis).and_then(|axis| from_end(*axis.first()?, params_rank));
-    let axis = axis.or_skip("its axis is not constant")?;
-    let batch = from_end(batch_dims, indices_rank)
-        .filter(|&batch| batch <= axis.min(indices_rank) && axis < params_rank);
-    let batch = batch.or_skip("the node is malformed")?;
-
-    let (dims, index_dims) = (site.dims(params, 0..params_rank), site.dims(indices, batch..indices_rank));
-    let [items, outer, picks, inner] =
-        [&dims[..batch], &dims[batch..axis], &index_dims, &dims[axis + 1..]].map(|dims| site.product(dims));
-    let blocks = site.reshape(params, &[items, outer, dims[axis], inner]);
-    let swap: &[usize] = if axis == batch { &[] } else { &[0, 2, 1, 3] };
-    let table = if axis == batch {
-        site.reshape(blocks, &[items, dims[axis], inner])
-    } else {
-        site.transpose(blocks, swap)
+fn batched_gather(site: &mut Site<'_, '_>) -> Outcome {
+    let [params, indices, axis] = site.operands()?;
+    let batch = site.small_attr("batch_dims")?;
+    (batch != 0).or_skip("it has no batch")?;
+    let batch = site.int(batch);
+    let (batch, axis) = (site.axis(indices, batch), site.axis(params, axis));
+    let ([leading, rest], [_, picked_sizes]) =
+        (site.split_shape(params, axis), site.split_shape(indices, batch));
+    let (size, trailing) = (op!(site, Gather(rest, 0)), site.slice(rest, 1, None));
+    let parts = [
+        op!(site, Slice(leading, [0], [batch])),
+        op!(site, Slice(leading, [batch], [{ -1 }])),
+        picked_sizes,
+        trailing,
+    ];
+    let [items, outer, picks, inner] = parts.map(|sizes| site.product(&[sizes]));
+    let swap: &[usize] = if site.known_int(outer) == Some(1) { &[] } else { &[0, 2, 1, 3] };
+    let table = match swap {
+        [] => site.reshape(params, &[items, size, inner]),
+        _ => site.reshape(params, &[items, outer, size, inner]),
     };
-
-    let [start, limit, delta] = [Int::Known(0), items, Int::Known(1)].map(|int| site.scalar(int));
-    let numbers = site.build(ops::Range { start, limit, delta });
-    let numbers = site.cast(numbers, site.ty(indices).dtype);
-    let (input, multiples) =
-        (site.reshape(numbers, &[items, Int::Known(1)]), site.vector(&[Int::Known(1), picks]));
-    let values = vec![site.build(ops::Tile { input, multiples }), site.reshape(indices, &[items, picks])];
-    let pairs = site.build(ops::Pack { values, axis: 2 });
-    let picked = site.build(ops::GatherNd::new(table, pairs));
+    let numbers = op!(site, Tile(ExpandDims({ site.iota(items) }, 1), [1, picks]));
+    let numbers = site.cast(numbers, site.dtype(indices));
+    let pairs = op!(site, Pack(numbers, { site.reshape(indices, &[items, picks]) }; axis = 2i64));
+    let picked = op!(site, GatherNd({ site.transpose(table, swap) }, pairs));
     let picked = site.transpose(picked, swap);
-    let result = site.reshape(picked, &[&dims[..axis], &index_dims, &dims[axis + 1..]].concat());
-    site.replace([result]);
-    Ok(())
+    give!(site, { site.reshape(picked, &[leading, picked_sizes, trailing]) })
 }
 
-/// Counts a transpose's axes from the front.
-pub(super) fn positive_permutation(site: &mut Site<'_, '_>) -> Outcome {
-    let ops::Transpose { x, perm } = site.view()?;
-    let axes = site.known_ints(perm).or_skip("its permutation is not constant")?;
-    let from_front =
-        |&axis: &i64| usize::try_from(if axis < 0 { axis + axes.len() as i64 } else { axis }).ok();
-    let axes: Vec<_> = axes.iter().map(from_front).collect::<Option<_>>().or_skip("the node is malformed")?;
-    let result = site.transpose(x, &axes);
-    site.replace_with_value(result)
+fn gather_rows(site: &mut Site<'_, '_>) -> Outcome {
+    let [params, indices] = site.operands()?;
+    let policy = site.word("bad_indices_policy");
+    matches!(&*policy, "" | "DEFAULT" | "ERROR" | "IGNORE").or_skip("TensorFlow has no such policy")?;
+    let shape = site.shape(params);
+    let rows = Rows::of(site, shape, indices);
+    let (table, more) = (site.reshape(params, &[rows.count, rows.width]), op!(site, Add({ rows.count }, 1)));
+    let places = op!(site, SelectV2({ rows.is_valid }, { rows.places }, { rows.count }));
+    // Without a row of zeros, a bad index is out of range.
+    let table = if policy == "IGNORE" { site.pad_rows(table, more) } else { table };
+    let picked = op!(site, Gather(table, places));
+    let leading = site.shape_part(indices, 0, Some(-1));
+    give!(site, { site.reshape(picked, &[leading, rows.trailing]) })
 }
 
-/// Leaves out the boxes that score too low beforehand, and translates the chosen ones' numbers back.
-pub(super) fn non_max_suppression_v3(site: &mut Site<'_, '_>) -> Outcome {
-    let ops::NonMaxSuppressionV3 { boxes, scores, max_output_size, iou_threshold, score_threshold } =
-        site.view()?;
-    let is_good = site.build(ops::Greater { x: scores, y: score_threshold });
-    let good = site.build(ops::Where { input: is_good });
-    let good = site.build(ops::Squeeze { input: good, squeeze_dims: vec![1] });
-    let good = site.cast(good, DType::I32);
-    let [boxes, scores] = [boxes, scores].map(|params| site.build(ops::Gather::new(params, good)));
-    let chosen = site.build(ops::NonMaxSuppressionV2 { boxes, scores, max_output_size, iou_threshold });
-    site.replace_with(ops::Gather::new(good, chosen))
+fn positive_permutation(site: &mut Site<'_, '_>) -> Outcome {
+    let [x, perm] = site.operands()?;
+    let perm = site.sizes(perm);
+    give!(site, Transpose(x, Select(Less(perm, 0), Add(perm, Size(perm)), perm)))
 }
 
-/// Resizes with `half_pixel_centers`, in the kernels' own arithmetic: along the width, then along the height.
-pub(super) fn half_pixel_resize(site: &mut Site<'_, '_>) -> Outcome {
-    let old = site.root_node();
-    let &[mut image, size] = &old.operands[..] else { return skip("the node is malformed") };
-    let from = [1, 2].map(|axis| site.ty(image).shape.size(axis).and_then(Size::known));
-    let ([Some(height), Some(width)], Some(&[new_height, new_width])) =
-        (from, site.known_ints(size).as_deref())
-    else {
-        return skip("the image's sizes, before and after, are not fixed");
-    };
-    if ops::attr(old, "align_corners") != Some(&false.into())
-        || ![height, width, new_height, new_width].iter().all(|size| (1..=MAX_RESIZED).contains(size))
-    {
-        return skip("its sizes or attributes are out of range");
+fn roll(site: &mut Site<'_, '_>) -> Outcome {
+    let [mut x, shifts, axes] = site.operands()?;
+    let (shifts, axes) = (site.flat(shifts), op!(site, [{ site.sizes(axes) }]));
+    let count = site.known_size(axes, 0).or(site.known_size(shifts, 0)).filter(|&count| count <= 64);
+    for at in 0..count.or_skip("the number of its shifts is not fixed")? as i32 {
+        let axis = op!(site, Gather(axes, at));
+        let axis = site.axis(x, axis);
+        let size = op!(site, Gather(Shape(x), axis));
+        let period = op!(site, Maximum(size, 1));
+        let shift = op!(site, FloorMod(Gather(shifts, at), { site.cast(period, site.dtype(shifts)) }));
+        x = op!(
+            site,
+            GatherV2(x, FloorMod(Sub({ site.iota(size) }, { site.cast(shift, DType::I32) }), period), axis)
+        );
     }
-    let is_nearest = old.op == "ResizeNearestNeighbor";
-    if !is_nearest {
-        image = site.cast(image, DType::F32);
-    }
-    for (axis, from, to) in [(2, width, new_width), (1, height, new_height)] {
-        let centres = (0..to).map(|at| (at as f32 + 0.5) * (from as f32 / to as f32));
-        let (params, along) = (image, site.scalar(Int::Known(axis)));
-        let mut pick = |position: fn(f32) -> f32| {
-            let positions = centres.clone().map(|centre| (position(centre) as i32).clamp(0, from as i32 - 1));
-            let indices = site.constant(Tensor::vector(positions.collect::<Vec<_>>()));
-            site.build(ops::GatherV2::new(params, indices, along))
-        };
-        if is_nearest {
-            image = pick(f32::floor);
-            continue;
-        }
-        let (low, high) = (pick(|centre| (centre - 0.5).floor()), pick(|centre| (centre - 0.5).ceil()));
-        let fractions = centres.map(|centre| (centre - 0.5) - (centre - 0.5).floor()).collect();
-        let fractions = site.constant(Tensor::new(&[to as usize, 1, 1][..4 - axis as usize], fractions));
-        let rise = site.build(ops::Sub { x: high, y: low });
-        let part = site.build(ops::Mul { x: rise, y: fractions });
-        image = site.build(ops::Add { x: low, y: part });
-        site.declare(Accuracy::Rounding);
-    }
-    site.replace([image]);
-    Ok(())
+    site.give(x)
+}
+
+fn unravel_index(site: &mut Site<'_, '_>) -> Outcome {
+    let [indices, dims] = site.operands()?;
+    let is_inside = op!(site, [Less({ site.flat(indices) }, Prod(dims, 0)), Greater(dims, 0.0)]);
+    let checked = site.require(is_inside, "an index is out of range", indices)?;
+    let [spans, strides] = [false, true]
+        .map(|less| op!(site, ExpandDims(Cumprod(dims, 0; exclusive = less, reverse = true), 1)));
+    let digits = op!(site, Div(Mod({ site.flat(checked) }, spans), strides));
+    give!(site, Reshape(digits, [Size(dims), Shape(indices)]))
 }

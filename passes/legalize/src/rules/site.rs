@@ -1,41 +1,79 @@
-//! What a rule works on: a patch around one illegal node, with helpers for sizes that only a run may know.
+//! What a rule works on: a patch around one illegal node.
 
 use std::ops::{Deref, DerefMut};
 
+use regraft_pass::prelude::ir::FromAttr;
 use regraft_pass::prelude::*;
 
-use crate::Cause;
+use crate::{Cause, has_named_later_result};
+
+pub(super) const MALFORMED: &str = "the node is malformed";
 
 /// An illegal node that is being rewritten.
-pub(crate) struct Site<'a, 'p> {
-    pub(crate) patch: &'a mut Patch<'p>,
-    pub(crate) causes: &'a [Cause],
-}
-
-/// An `i32` scalar. Arithmetic on known ones adds no nodes, so fixed shapes give plain constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Int {
-    Known(i32),
-    Computed(Value),
+pub(super) struct Site<'a, 'p> {
+    pub(super) patch: &'a mut ir::Patch<'p>,
+    pub(super) causes: &'a [Cause],
 }
 
 impl<'p> Deref for Site<'_, 'p> {
-    type Target = Patch<'p>;
+    type Target = ir::Patch<'p>;
 
-    fn deref(&self) -> &Patch<'p> {
+    fn deref(&self) -> &ir::Patch<'p> {
         self.patch
     }
 }
 
 impl<'p> DerefMut for Site<'_, 'p> {
-    fn deref_mut(&mut self) -> &mut Patch<'p> {
+    fn deref_mut(&mut self) -> &mut ir::Patch<'p> {
         self.patch
     }
 }
 
-impl Site<'_, '_> {
-    pub(super) fn view<V: View>(&self) -> Outcome<V> {
-        V::from_node(self.root_node()).or_skip("the node is malformed")
+impl<'p> Site<'_, 'p> {
+    /// The node as it was.
+    pub(super) fn root_node(&self) -> &'p Node {
+        &self.graph()[self.root()]
+    }
+
+    pub(super) fn op(&self) -> &'p str {
+        &self.root_node().op
+    }
+
+    /// The first operands.
+    pub(super) fn operands<const N: usize>(&self) -> Outcome<[Value; N]> {
+        self.root_node().operands.first_chunk().copied().or_skip(MALFORMED)
+    }
+
+    pub(super) fn attr<T: FromAttr<'p>>(&self, name: &str) -> Outcome<T> {
+        ops::attr(self.root_node(), name).and_then(Attr::to).or_skip(MALFORMED)
+    }
+
+    /// Whether the node has this attribute, and it is true.
+    pub(super) fn flag(&self, name: &str) -> bool {
+        self.attr(name).unwrap_or(false)
+    }
+
+    /// A string attribute; empty if the op has none of this name.
+    pub(super) fn word(&self, name: &str) -> String {
+        self.attr(name).unwrap_or_default()
+    }
+
+    pub(super) fn small_attr(&self, name: &str) -> Outcome<i32> {
+        i32::try_from(self.attr::<i64>(name)?).or_skip(MALFORMED)
+    }
+
+    pub(super) fn dtype(&self, value: Value) -> DType {
+        self.ty(value).dtype
+    }
+
+    pub(super) fn result_dtype(&self, port: usize) -> DType {
+        self.dtype(self.root().result(port))
+    }
+
+    /// The first operand, for a rule that holds only for real floats.
+    pub(super) fn float_operand(&self) -> Outcome<Value> {
+        let [x] = self.operands()?;
+        self.dtype(x).is_float().then_some(x).or_skip("it is not on real floats")
     }
 
     /// Whether a result from `port` on is in use.
@@ -45,16 +83,25 @@ impl Site<'_, '_> {
 
     /// The node without its name, edges of control and annotations, to be changed and added.
     pub(super) fn copy(&self) -> Node {
-        let mut node = Node {
-            attrs: self.root_node().attrs.clone(),
-            ..Node::new(self.root_node().op.clone(), self.root_node().operands.clone())
-        };
-        node.attrs.remove("_output_shapes");
-        node
+        self.as_op(self.op(), self.root_node().operands.iter().copied())
+    }
+
+    /// A node of another op, with those of the root's attributes that this op has too.
+    pub(super) fn as_op(&self, op: &str, operands: impl IntoIterator<Item = Value>) -> Node {
+        let mut attrs = self.root_node().attrs.clone();
+        attrs.retain(|name, _| match name.strip_prefix('_') {
+            Some(annotation) => annotation != "output_shapes",
+            None => op == self.op() || ops::signature(op).is_some_and(|other| other.attr_def(name).is_some()),
+        });
+        Node { attrs, ..Node::new(op, operands) }
     }
 
     pub(super) fn rank(&self, value: Value) -> Outcome<usize> {
         self.ty(value).shape.rank().or_skip("an operand's rank is not known")
+    }
+
+    pub(super) fn known_size(&self, value: Value, axis: usize) -> Option<i64> {
+        self.ty(value).shape.size(axis)?.known()
     }
 
     /// Whether two values have one shape in every run.
@@ -70,123 +117,60 @@ impl Site<'_, '_> {
         }
     }
 
-    /// A scalar of the element type of `like`.
-    pub(super) fn number(&mut self, number: f64, like: Value) -> Outcome<Value> {
-        let tensor =
-            Tensor::from_f64s(self.ty(like).dtype, &[], &[number]).ok().or_skip("it is not on floats")?;
-        Ok(self.constant(tensor))
+    /// The one element of an integer value that is the same in every run.
+    pub(super) fn known_int(&self, value: Value) -> Option<i64> {
+        self.known_ints(value).filter(|ints| ints.len() == 1)?.pop()
     }
 
-    pub(super) fn cast(&mut self, value: Value, dtype: DType) -> Value {
-        if self.ty(value).dtype == dtype { value } else { self.build(ops::Cast::new(value, dtype)) }
+    pub(super) fn known_float(&self, value: Value) -> Option<f64> {
+        self.constant_value(value).filter(|tensor| tensor.len() == 1)?.to_f64s().ok()?.pop()
     }
 
-    pub(super) fn shape_of(&mut self, value: Value) -> Value {
-        let known = self.ty(value).shape.to_known();
-        match known
-            .and_then(|dims| dims.into_iter().map(|dim| i32::try_from(dim).ok()).collect::<Option<Vec<_>>>())
-        {
-            Some(dims) => self.constant(Tensor::vector(dims)),
-            None => self.build(ops::Shape::new(value)),
+    /// `value`, in a run that fails unless all of `condition` holds: for the checks that a kernel made.
+    pub(super) fn require(&mut self, condition: Value, complaint: &str, value: Value) -> Outcome<Value> {
+        let flat = self.flat(condition);
+        let holds = op!(self, All(flat, 0));
+        if self.constant_value(holds) == Some(&Tensor::scalar(true)) {
+            return Ok(value);
         }
+        let message = self.text(format!("{}: {complaint}", self.op()).as_bytes())?;
+        let check = self.add(Node::new("Assert", [holds, message]));
+        Ok(self
+            .add(Node { controls: [check].into_iter().collect(), ..Node::new("Identity", [value]) })
+            .result(0))
     }
 
-    /// The sizes of a value's axes `axes`.
-    pub(super) fn dims(&mut self, value: Value, axes: impl IntoIterator<Item = usize>) -> Vec<Int> {
-        let mut shape = None;
-        let size = |axis| {
-            let known = self.ty(value).shape.size(axis).and_then(|size| i32::try_from(size.known()?).ok());
-            known.map(Int::Known).unwrap_or_else(|| {
-                let shape = *shape.get_or_insert_with(|| self.shape_of(value));
-                let axis = self.constant(Tensor::scalar(axis as i32));
-                Int::Computed(self.build(ops::Gather::new(shape, axis)))
-            })
-        };
-        axes.into_iter().map(size).collect()
+    pub(super) fn text(&mut self, bytes: &[u8]) -> Outcome<Value> {
+        Ok(self.constant(Tensor::from_strings(&[], vec![bytes.to_vec().into()]).or_skip(MALFORMED)?))
     }
 
-    /// `vector[begin..end]`, where negative bounds count from the end.
-    pub(super) fn slice(&mut self, vector: Value, begin: i32, end: Option<i32>) -> Value {
-        let [first, last, step] =
-            [begin, end.unwrap_or(0), 1].map(|bound| self.constant(Tensor::vector([bound])));
-        self.build(ops::StridedSlice {
-            end_mask: end.is_none().into(),
-            ..ops::StridedSlice::new(vector, first, last, step)
-        })
+    pub(super) fn rounds(&mut self) {
+        self.declare(Accuracy::Rounding);
     }
 
-    pub(super) fn concat(&mut self, values: Vec<Value>, axis: i32) -> Value {
-        let axis = self.constant(Tensor::scalar(axis));
-        self.build(ops::ConcatV2 { values, axis })
+    /// Replaces the node's only result.
+    pub(super) fn give(&mut self, value: Value) -> Outcome {
+        self.replace([value]);
+        Ok(())
     }
 
-    pub(super) fn reshape(&mut self, tensor: Value, dims: &[Int]) -> Value {
-        let shape = self.vector(dims);
-        let reshaped = self.build(ops::Reshape { tensor, shape });
-        // Later rules, and the final check, need at least the rank.
-        if let Some(ty) =
-            self.node_mut(reshaped.node).results.first_mut().filter(|ty| ty.shape.rank().is_none())
-        {
-            ty.shape = Shape::of_rank(dims.len());
+    /// Replaces the node's first results with values from several nodes.
+    pub(super) fn give_all(&mut self, values: &[Value]) -> Outcome {
+        if has_named_later_result(self) {
+            return skip("callers name one of its later results, and no older op could carry that name");
         }
-        reshaped
+        (!self.uses_results_from(values.len()))
+            .or_skip("a result that is private to its gradient is in use")?;
+        self.replace(values.iter().copied());
+        Ok(())
     }
 
-    pub(super) fn transpose(&mut self, x: Value, axes: &[usize]) -> Value {
-        if axes.is_sorted() {
-            return x;
-        }
-        let perm = self.constant(Tensor::vector(axes.iter().map(|&axis| axis as i32).collect::<Vec<_>>()));
-        self.build(ops::Transpose { x, perm })
+    pub(super) fn give_node(&mut self, node: Node) -> Outcome {
+        self.replace_with_node(node);
+        Ok(())
     }
+}
 
-    pub(super) fn scalar(&mut self, int: Int) -> Value {
-        match int {
-            Int::Known(number) => self.constant(Tensor::scalar(number)),
-            Int::Computed(value) => value,
-        }
-    }
-
-    pub(super) fn vector(&mut self, ints: &[Int]) -> Value {
-        self.tensor(&[ints.len()], ints)
-    }
-
-    pub(super) fn tensor(&mut self, dims: &[usize], ints: &[Int]) -> Value {
-        let known = ints.iter().map(|int| if let Int::Known(number) = int { Some(*number) } else { None });
-        if let Some(numbers) = known.collect() {
-            return self.constant(Tensor::new::<i32>(dims, numbers));
-        }
-        let values = match dims {
-            [_, inner @ ..] if !inner.is_empty() => {
-                ints.chunks(inner.iter().product()).map(|row| self.tensor(inner, row)).collect()
-            }
-            _ => ints.iter().map(|&int| self.scalar(int)).collect(),
-        };
-        self.build(ops::Pack::new(values))
-    }
-
-    pub(super) fn product(&mut self, ints: &[Int]) -> Int {
-        let multiply = |a, b| match (a, b) {
-            (Int::Known(1), other) | (other, Int::Known(1)) => other,
-            _ => self.arithmetic(ops::Mul::new, i32::checked_mul, a, b),
-        };
-        ints.iter().copied().fold(Int::Known(1), multiply)
-    }
-
-    /// `known` of two known integers, and otherwise a node made by `op`.
-    pub(super) fn arithmetic<V: View>(
-        &mut self,
-        op: fn(Value, Value) -> V,
-        known: fn(i32, i32) -> Option<i32>,
-        a: Int,
-        b: Int,
-    ) -> Int {
-        if let (Int::Known(a), Int::Known(b)) = (a, b)
-            && let Some(number) = known(a, b)
-        {
-            return Int::Known(number);
-        }
-        let (a, b) = (self.scalar(a), self.scalar(b));
-        Int::Computed(self.build(op(a, b)))
-    }
+pub(super) fn small(values: &[i64]) -> Option<Vec<i32>> {
+    values.iter().map(|&value| i32::try_from(value).ok()).collect()
 }

@@ -1,52 +1,63 @@
-//! Ops that are another op under a newer or an older name.
+//! Ops that are another op under a newer name, or with operands for its attributes.
 
 use regraft_pass::prelude::*;
 
-use super::Site;
+use super::table::Trouble;
+use super::{Rule, Site, attr, limit, missing};
 use crate::has_named_later_result;
+use crate::limits::Condition;
 
-/// Pairs with the same operands, attributes and meaning.
-const SAME_AS: &[(&str, &str)] = &[
-    ("AddV2", "Add"),
-    ("BatchCholesky", "Cholesky"),
-    ("BatchMatrixBandPart", "MatrixBandPart"),
-    ("BatchMatrixDeterminant", "MatrixDeterminant"),
-    ("BatchMatrixDiag", "MatrixDiag"),
-    ("BatchMatrixDiagPart", "MatrixDiagPart"),
-    ("BatchMatrixInverse", "MatrixInverse"),
-    ("BatchMatrixSetDiag", "MatrixSetDiag"),
-    ("BatchMatrixSolve", "MatrixSolve"),
-    ("BatchMatrixTriangularSolve", "MatrixTriangularSolve"),
-    ("GuaranteeConst", "Identity"),
-    ("Inv", "Reciprocal"),
-    ("ParallelDynamicStitch", "DynamicStitch"),
-    ("PlaceholderV2", "Placeholder"),
+pub(super) const RULES: &[Rule] = &[
+    missing(&["AddV2"], |site| rename(site, "Add"), "`Add`"),
+    missing(&["CheckNumericsV2"], |site| rename(site, "CheckNumerics"), "`CheckNumerics`"),
+    missing(&["HostConst"], |site| rename(site, "Const"), "`Const`"),
+    missing(&["ParallelDynamicStitch"], |site| rename(site, "DynamicStitch"), "`DynamicStitch`"),
+    missing(&["QuantizeAndDequantizeV4"], |site| rename(site, "QuantizeAndDequantizeV2"), "`V2`"),
+    missing(
+        &["GuaranteeConst", "EnsureShape", "StopGradient", "PreventGradient"],
+        pass_through,
+        "`Identity`; a shape is no longer checked",
+    ),
+    missing(&["Snapshot", "DeepCopy"], copy, "`Identity`").unless("it copies a variable"),
+    missing(&["IdentityN"], identity_n, "`Identity`; `Unpack` where a later result is fetched by name")
+        .unless("such results differ in type or shape"),
+    missing(&["DisableCopyOnRead"], |site| site.give_node(Node::new("NoOp", [])), "`NoOp`"),
+    missing(&["Empty"], empty, "zeros"),
+    missing(&["MaxPoolV2"], max_pool_v2, "`MaxPool`").unless("its window is not constant"),
+    missing(&["InTopKV2"], in_top_k_v2, "`InTopK`").unless("`k` is not constant"),
+    missing(&["UniqueV2", "UniqueWithCountsV2"], unique_v2, "the first version")
+        .unless("it may compare slices"),
+    missing(&["StringSplitV2"], split_at_spaces, "`StringSplit`").unless("it has a separator or a limit"),
+    attr(&["Where"], &["T"], where_nonzero, "`Where` of a comparison with 0"),
+    limit(
+        &["LookupTableImportV2"],
+        Trouble::Limit("a constant table", |it| matches!(it, Condition::From(..))),
+        |site| site.give_node(Node::new("InitializeTableV2", site.root_node().operands.clone())),
+        "`InitializeTableV2`",
+    ),
 ];
 
-pub(super) fn has_other_name(op: &str) -> bool {
-    SAME_AS.iter().any(|&(name, _)| name == op)
-}
-
-pub(super) fn rename(site: &mut Site<'_, '_>) -> Outcome {
+/// For an op with the same operands, attributes and meaning.
+pub(super) fn rename(site: &mut Site<'_, '_>, other: &str) -> Outcome {
     let (old, root) = (site.root_node(), site.root());
-    let &(_, other) = SAME_AS.iter().find(|&&(name, _)| name == old.op).or_skip("it has no other name")?;
     let takes_it = ops::signature(other).is_some_and(|signature| signature.check_attrs(&old.attrs).is_ok());
     takes_it.or_skip(format!("`{other}` does not take its type"))?;
     site.node_mut(root).op = other.into();
     Ok(())
 }
 
-/// `Snapshot` and `EnsureShape` give their operand's value.
-pub(super) fn pass_through(site: &mut Site<'_, '_>) -> Outcome {
-    let &input = site.root_node().operands.first().or_skip("the node is malformed")?;
-    if site.root_node().op == "Snapshot" && site.ty(input).is_ref {
-        return skip("it copies a variable, which `Identity` would not");
-    }
-    site.replace_with(ops::Identity { input })
+fn pass_through(site: &mut Site<'_, '_>) -> Outcome {
+    site.give_node(Node::new("Identity", site.operands::<1>()?))
 }
 
-pub(super) fn identity_n(site: &mut Site<'_, '_>) -> Outcome {
-    let ops::IdentityN { input } = site.view()?;
+fn copy(site: &mut Site<'_, '_>) -> Outcome {
+    let [input] = site.operands()?;
+    (!site.ty(input).is_ref).or_skip("it copies a variable, which `Identity` would not")?;
+    pass_through(site)
+}
+
+fn identity_n(site: &mut Site<'_, '_>) -> Outcome {
+    let input = site.root_node().operands.to_vec();
     let root = site.root();
     if has_named_later_result(site) {
         return carry_names(site, &input);
@@ -108,32 +119,44 @@ fn carry_names(site: &mut Site<'_, '_>, inputs: &[Value]) -> Outcome {
     Ok(())
 }
 
-/// `DisableCopyOnRead` only tunes a variable's memory use.
-pub(super) fn no_op(site: &mut Site<'_, '_>) -> Outcome {
-    site.replace_with_node(Node::new("NoOp", []));
-    Ok(())
+fn empty(site: &mut Site<'_, '_>) -> Outcome {
+    let [shape] = site.operands()?;
+    let zero = site.number(0.0, site.result_dtype(0));
+    give!(site, Fill(shape, zero))
 }
 
-/// Importing into a constant table is initializing it.
-pub(super) fn initialize_table(site: &mut Site<'_, '_>) -> Outcome {
-    let operands = site.root_node().operands.clone();
-    site.replace_with_node(Node::new("InitializeTableV2", operands));
-    Ok(())
-}
-
-pub(super) fn batch_mat_mul_v3(site: &mut Site<'_, '_>) -> Outcome {
-    let ops::BatchMatMulV3 { x, y, to, adj_x, adj_y, .. } = site.view()?;
-    let (x, y) = (site.cast(x, to), site.cast(y, to));
-    site.replace_with(ops::BatchMatMulV2 { adj_x, adj_y, ..ops::BatchMatMulV2::new(x, y) })
-}
-
-pub(super) fn max_pool_v2(site: &mut Site<'_, '_>) -> Outcome {
-    let &[input, ksize, strides] = &site.root_node().operands[..] else {
-        return skip("the node is malformed");
-    };
+fn max_pool_v2(site: &mut Site<'_, '_>) -> Outcome {
+    let [input, ksize, strides] = site.operands()?;
     let (ksize, strides) =
         site.known_ints(ksize).zip(site.known_ints(strides)).or_skip("its window is not constant")?;
-    let pool = Node { op: "MaxPool".into(), operands: [input].into_iter().collect(), ..site.copy() };
-    site.replace_with_node(pool.with_attr("ksize", ksize).with_attr("strides", strides));
-    Ok(())
+    site.give_node(site.as_op("MaxPool", [input]).with_attr("ksize", ksize).with_attr("strides", strides))
+}
+
+fn in_top_k_v2(site: &mut Site<'_, '_>) -> Outcome {
+    let [predictions, targets, k] = site.operands()?;
+    let k = site.known_int(k).or_skip("its `k` is not constant")?;
+    give!(site, InTopK(predictions, targets; k = k))
+}
+
+fn unique_v2(site: &mut Site<'_, '_>) -> Outcome {
+    let [x, axis] = site.operands()?;
+    let is_vector = site.rank(x).is_ok_and(|rank| rank == 1) && matches!(site.known_int(axis), Some(-1 | 0));
+    (is_vector || site.known_size(axis, 0) == Some(0)).or_skip("it may compare slices, and not elements")?;
+    site.give_node(site.as_op(site.op().trim_end_matches("V2"), [x]))
+}
+
+/// With a separator, the new op keeps empty pieces, even of an empty string. The old one cannot.
+fn split_at_spaces(site: &mut Site<'_, '_>) -> Outcome {
+    let [input, separator] = site.operands()?;
+    let separator =
+        site.constant_value(separator).filter(|text| text.rank() == 0).and_then(|text| text.strings().ok());
+    let is_plain = separator.is_some_and(|text| text[0].is_empty()) && site.attr::<i64>("maxsplit")? <= 0;
+    is_plain.or_skip("the old op can only stand in for a split at all white space")?;
+    let spaces = site.text(b" \t\n\x0b\x0c\r")?;
+    site.give_node(Node::new("StringSplit", [input, spaces]))
+}
+
+fn where_nonzero(site: &mut Site<'_, '_>) -> Outcome {
+    let [x] = site.operands()?;
+    give!(site, Where(NotEqual(x, 0.0)))
 }

@@ -1,0 +1,9 @@
+// run: legalize-ops
+// target: tf-1.3
+// Known indices are checked now.
+graph(%x: f32[3, 2], %rows: f32[2, 2]) {
+  %at = Const {value = [[2], [0]]} : i32[2, 1]
+  %set = TensorScatterUpdate(%x, %at, %rows)
+  %less = TensorScatterSub(%x, %at, %rows)
+  fetch %set, %less
+}

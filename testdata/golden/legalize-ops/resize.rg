@@ -1,6 +1,5 @@
 // run: legalize-ops
 // target: tf-1.3
-// unchecked: the interpreter has no resizes; `cargo xtask sweep-targets` holds the rule to TensorFlow
 graph(%image: f32[?, 3, 2, 2], %free: f32[1, ?, ?, 2]) {
   %size = Const {value = [2, 5]} : i32[2]
   %smooth = ResizeBilinear(%image, %size) {half_pixel_centers = true}

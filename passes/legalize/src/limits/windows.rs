@@ -1,14 +1,7 @@
 //! What the shapes of a convolution or a pooling say about its groups and gaps.
 
-use regraft_pass::prelude::ops::{Conv2D, DataFormat};
+use regraft_pass::prelude::ops::DataFormat;
 use regraft_pass::prelude::*;
-
-/// How many groups a convolution's channels fall into, if the shapes tell.
-fn groups(graph: &Graph, conv: &Conv2D) -> Option<i64> {
-    let size = |value, axis| graph.ty(value).shape.size(axis)?.known();
-    let channels = size(conv.input, if conv.data_format == DataFormat::Nhwc { 3 } else { 1 })?;
-    channels.checked_div(size(conv.filter, 2)?)
-}
 
 /// The same for a convolution of any rank, forward or transposed.
 pub(super) fn is_grouped(graph: &Graph, node: &Node) -> Option<bool> {

@@ -1,5 +1,4 @@
 // run: default
-// unchecked: the interpreter has no ops that update in place
 // As one constant, the two buffers would see each other's rows, and those of earlier calls.
 graph(%row: f32[1, 2]) {
   %dims = Const {value = [2, 2]} : i32[2]

@@ -54,6 +54,11 @@ pub trait SavedValues: Any + Debug + Send + Sync {
     /// The value of the variable that this node of the main graph defines, or `None` if none is saved.
     fn value(&self, variable: &Node) -> Result<Option<Tensor>>;
 
+    /// The keys and the values of the mutable table that this node of the main graph defines, if any are saved.
+    fn entries(&self, _table: &Node) -> Result<Option<[Tensor; 2]>> {
+        Ok(None)
+    }
+
     /// Where the values come from, for messages.
     fn origin(&self) -> String;
 }

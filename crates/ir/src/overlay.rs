@@ -47,6 +47,10 @@ impl SavedValues for Overlay {
         }
     }
 
+    fn entries(&self, table: &Node) -> Result<Option<[Tensor; 2]>> {
+        self.base.as_ref().map_or(Ok(None), |base| base.entries(table))
+    }
+
     fn origin(&self) -> String {
         self.base.as_ref().map_or_else(|| "the values that passes saved".into(), |base| base.origin())
     }

@@ -5,7 +5,7 @@ use regraft_proto::collection_def::Kind;
 use regraft_proto::{Message, MetaGraphDef, VariableDef};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{is_variable, objects};
+use super::{is_saveable, objects};
 use crate::checkpoint::{Checkpoint, Region};
 use crate::{code, meta};
 
@@ -39,7 +39,7 @@ impl Keys {
         let mut restores = Restores { module, known: FxHashMap::default() };
         let restored = graph.nodes().flat_map(|(id, node)| {
             let variables =
-                restores.of(graph, node, 0).into_iter().filter(|(id, _)| is_variable(&graph[*id]));
+                restores.of(graph, node, 0).into_iter().filter(|(id, _)| is_saveable(&graph[*id]));
             variables.map(move |(variable, source)| (id, variable, source))
         });
         for (id, variable, source) in restored {
@@ -132,9 +132,11 @@ impl<'a> Restores<'a> {
     }
 }
 
-/// The target and source of an assignment whose value comes straight from a restore op.
+/// The target and source of an assignment whose value comes straight from a restore op. For a table, the source is
+/// that of its keys.
 fn restored_by(graph: &Graph, assign: &Node) -> Option<(NodeId, Source)> {
-    let ("Assign" | "AssignVariableOp", &[variable, value]) = (assign.op.as_str(), &assign.operands[..])
+    let ("Assign" | "AssignVariableOp" | "LookupTableImport" | "LookupTableImportV2", &[variable, value, ..]) =
+        (assign.op.as_str(), &assign.operands[..])
     else {
         return None;
     };

@@ -35,6 +35,11 @@ pub(crate) fn is_variable(node: &Node) -> bool {
     matches!(node.op.as_str(), "Variable" | "VariableV2" | "VarHandleOp" | "AutoReloadVariable")
 }
 
+/// Whether a checkpoint may hold something for the node.
+fn is_saveable(node: &Node) -> bool {
+    is_variable(node) || tables::is_mutable(node)
+}
+
 fn has_variables(module: &Module) -> bool {
     module.main.nodes().any(|(_, node)| is_variable(node))
 }
@@ -56,7 +61,13 @@ pub(crate) fn bind(module: &mut Module, model: &Path, named: Option<&Path>) -> R
             true => (path.clone(), Checkpoint::open(path)),
             false => return Ok(()),
         },
-        None => match has_variables(module).then(|| checkpoint::beside(model)).flatten() {
+        None => match module
+            .main
+            .nodes()
+            .any(|(_, node)| is_saveable(node))
+            .then(|| checkpoint::beside(model))
+            .flatten()
+        {
             Some(path) => (path.clone(), Checkpoint::open(path)),
             None => return Ok(()),
         },
@@ -66,7 +77,7 @@ pub(crate) fn bind(module: &mut Module, model: &Path, named: Option<&Path>) -> R
     let keys = Keys::trace(module, &meta, checkpoint.as_ref().ok());
     if let (None, None, Ok(checkpoint)) = (named, own, &checkpoint)
         && !file::name(&path).starts_with(&file::name(&checkpoint::prefix_of_model(model)))
-        && !module.main.nodes().any(|(_, node)| is_variable(node) && keys.is_saved(&node.name, checkpoint))
+        && !module.main.nodes().any(|(_, node)| is_saveable(node) && keys.is_saved(&node.name, checkpoint))
     {
         // It shares nothing with the model but the folder.
         return Ok(());
@@ -79,6 +90,10 @@ pub(crate) fn bind(module: &mut Module, model: &Path, named: Option<&Path>) -> R
 impl SavedValues for Bound {
     fn value(&self, variable: &Node) -> Result<Option<Tensor>> {
         self.read(variable).map_err(|error| error.in_file(&self.path).at_node(variable.name.clone()))
+    }
+
+    fn entries(&self, table: &Node) -> Result<Option<[Tensor; 2]>> {
+        tables::read(self, table).map_err(|error| error.in_file(&self.path).at_node(table.name.clone()))
     }
 
     fn origin(&self) -> String {

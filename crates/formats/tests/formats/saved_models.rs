@@ -268,3 +268,39 @@ fn a_table_is_not_written_without_its_saved_entries() {
         write(&whole(&model), scratch.path(name)).unwrap();
     }
 }
+
+#[test]
+fn a_mutable_table_starts_with_its_saved_entries() {
+    let scratch = Scratch::new();
+    let mut writer = CheckpointWriter::create(scratch.path("entries")).unwrap();
+    for (key, value) in [
+        ("named-keys", Tensor::vector([2i64])),
+        ("named-values", Tensor::vector([20f32])),
+        ("slots-keys", Tensor::new(&[3, 1], vec![0i64, 1, -1])),
+        ("slots-values", Tensor::new(&[3, 1], vec![0f32, 10.0, 5.0])),
+    ] {
+        writer.add(key, &value).unwrap();
+    }
+    writer.finish().unwrap();
+    let run = |name: &str| {
+        let text = r#"graph(%x: i64[2]) {
+          %names = Const {value = ["slots-keys", "slots-values"]} %whole = Const {value = ["", ""]}
+          %file = Const {value = ""}
+          %saved = RestoreV2(%file, %names, %whole) {dtypes = [i64, f32]}
+          %empty = Const {value = 0} : i64[] %deleted = Const {value = -1} : i64[]
+          %dense = MutableDenseHashTableV2(%empty, %deleted) {value_dtype = f32}
+          %restore = LookupTableImportV2(%dense, %saved, %saved:1)
+          %NAME = MutableHashTableV2 {key_dtype = i64, value_dtype = f32}
+          %absent = Const {value = -1.0}
+          %y = LookupTableFindV2(%dense, %x, %absent) %z = LookupTableFindV2(%NAME, %x, %absent)
+          %size = LookupTableSizeV2(%dense)
+          fetch %y, %z, %size
+        }"#;
+        let options = ReadOptions { checkpoint: Some(scratch.path("entries")), ..ReadOptions::default() };
+        let module = read(scratch.put("table.rg", &text.replace("NAME", name)), &options).unwrap();
+        regraft_ops::Interpreter::new(&module)?.run(&[Tensor::vector([1i64, 2])])
+    };
+    let found = [Tensor::vector([10f32, -1.0]), Tensor::vector([-1f32, 20.0]), Tensor::scalar(1i64)];
+    assert_eq!(run("named").unwrap(), found);
+    assert_eq!(run("unsaved").unwrap_err().node(), Some("unsaved"));
+}

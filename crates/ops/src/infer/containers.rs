@@ -1,6 +1,7 @@
 //! The results of ops on lists, arrays and tables.
 //!
 //! A list's type holds the element shape that it was made with, for as long as every write is checked against that.
+//! A table's holds the shapes of one key and of one value.
 
 use regraft_ir::{Node, Operand, Type};
 use regraft_tensor::{DType, Dim, Shape, Size};
@@ -29,6 +30,8 @@ pub(super) fn result_types(node: &Node, operands: &[Operand<'_>]) -> Option<Type
     };
     let either = |first: Shape, second: Shape| if first.rank().is_some() { first } else { second };
     let count_of = |index: usize| shape(index).size(0).filter(|_| shape(index).rank() == Some(1)).cloned();
+    let attribute = |name| attr(node, name).and_then(|shape| shape.to::<Shape>()).unwrap_or_default();
+    let entry = || <&[Type; 2]>::try_from(operands.first()?.ty.held.as_deref()?).ok();
     let found = match node.op.as_str() {
         "EmptyTensorList" | "TensorListReserve" => vec![list(stated(0))],
         "TensorListFromTensor" => vec![list(stated(1))],
@@ -48,8 +51,48 @@ pub(super) fn result_types(node: &Node, operands: &[Operand<'_>]) -> Option<Type
         }
         "TensorArrayV3" => vec![Type::UNKNOWN, tensor(Shape::scalar())],
         "TensorArrayWriteV3" | "TensorArrayScatterV3" | "TensorArraySplitV3" => vec![tensor(shape(3))],
-        "TensorListLength" | "TensorArraySizeV3" | "LookupTableSize" | "LookupTableSizeV2"
-        | "OptionalHasValue" => {
+        "TensorArrayWriteV2"
+        | "TensorArrayScatterV2"
+        | "TensorArraySplitV2"
+        | "TensorArrayWrite"
+        | "TensorArrayScatter"
+        | "TensorArraySplit" => vec![tensor(shape(3))],
+        "TensorArrayUnpack" => vec![tensor(shape(2))],
+        "TensorArrayPack" => vec![stacked(None, attribute("element_shape"))],
+        "TensorArrayConcat" | "TensorArrayConcatV2" | "TensorArrayConcatV3" => {
+            vec![stacked(None, attribute("element_shape_except0")), tensor(Shape::of_rank(1))]
+        }
+        "TensorListConcat" | "TensorListConcatV2" => {
+            let row = held().dims().and_then(|dims| Some(Shape::new(dims.get(1..)?.to_vec())));
+            vec![stacked(None, row.unwrap_or_default()), tensor(Shape::of_rank(1))]
+        }
+        "TensorListScatter"
+        | "TensorListScatterV2"
+        | "TensorListSplit"
+        | "TensorListScatterIntoExistingList"
+        | "OptionalNone"
+        | "OptionalFromValue" => vec![tensor(Shape::scalar())],
+        "OptionalGetValue" => {
+            let shapes: Vec<Shape> = attr(node, "output_shapes")?.to()?;
+            shapes.into_iter().map(tensor).collect()
+        }
+        "StackPush" | "StackPushV2" => vec![tensor(shape(1))],
+        op if op.contains("HashTable") => {
+            let key = if operands.is_empty() { Shape::scalar() } else { shape(0) };
+            let value = attr(node, "value_shape").map_or(Some(Shape::scalar()), |shape| shape.to())?;
+            let of = |name, shape| Some(Type::new(attr(node, name)?.to()?, shape));
+            vec![Type {
+                held: Some([of("key_dtype", key)?, of("value_dtype", value)?].into()),
+                ..Type::UNKNOWN
+            }]
+        }
+        "LookupTableFind" | "LookupTableFindV2" => {
+            let ([key, value], keys) = (entry()?, shape(1));
+            let batch = keys.dims()?.get(..keys.rank()?.checked_sub(key.shape.rank()?)?)?;
+            vec![tensor(Shape::new([batch, value.shape.dims()?].concat()))]
+        }
+        "TensorListLength" | "TensorArraySize" | "TensorArraySizeV2" | "TensorArraySizeV3"
+        | "LookupTableSize" | "LookupTableSizeV2" | "OptionalHasValue" => {
             vec![tensor(Shape::scalar())]
         }
         _ => return None,

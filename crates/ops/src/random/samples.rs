@@ -36,7 +36,7 @@ pub(crate) fn multinomial(
     ensure!(classes > 0, "there must be at least one class");
     let dims = [rows, count as usize];
     let (mut drawn, mut totals) = (room_for(&dims)?, Vec::new());
-    let reserved = dims[1].next_multiple_of(4) as u128 * if logits.dtype() == DType::F64 { 2 } else { 1 };
+    let reserved = dims[1].next_multiple_of(4) as u128 * 2;
     let mut stream = source(rows as u128 * reserved * BLOCKS_PER_ELEMENT);
     for row in logits.to_f64s()?.chunks(classes) {
         let greatest = row.iter().copied().filter(|logit| logit.is_finite()).fold(f64::MIN, f64::max);

@@ -2,6 +2,7 @@
 
 mod damaged;
 mod manual;
+mod state;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;

@@ -8,7 +8,7 @@ use std::path::Path;
 use regraft_ops::signature;
 use regraft_testkit::recorded::Case;
 
-use crate::{CASES, Known, compile};
+use crate::{CASES, Known, compile, state};
 
 const MARKER: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p regraft-ops -->\n";
 
@@ -48,12 +48,21 @@ fn tables() -> String {
     text
 }
 
+fn interpreter_table() -> String {
+    let (ops, mut families) = (state::families_by_op(), BTreeMap::<_, Vec<_>>::new());
+    ops.iter().for_each(|(op, family)| families.entry(family).or_default().push(format!("`{op}`")));
+    let mut text =
+        format!("\n## Kernels of the interpreter\n\n{} ops.\n\n| family | ops |\n|---|---|\n", ops.len());
+    families.iter().for_each(|(family, ops)| writeln!(text, "| {family} | {} |", ops.join(", ")).unwrap());
+    text
+}
+
 #[test]
 fn the_manual_is_current() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/ops.md");
     let found = fs::read_to_string(&path).unwrap();
     let (introduction, _) = found.split_once(MARKER).expect("docs/ops.md has its marker");
-    let expected = format!("{introduction}{MARKER}{}", tables());
+    let expected = format!("{introduction}{MARKER}{}{}", tables(), interpreter_table());
     if std::env::var_os("UPDATE_DOCS").is_some() {
         fs::write(&path, expected).unwrap();
     } else {

@@ -8,6 +8,7 @@ mod lists;
 mod optionals;
 mod partitions;
 mod random;
+mod scatters;
 mod stacks;
 mod store;
 mod tables;
@@ -29,6 +30,7 @@ const FAMILIES: &[&[Kernel]] = &[
     optionals::KERNELS,
     partitions::KERNELS,
     random::KERNELS,
+    scatters::KERNELS,
     stacks::KERNELS,
     tables::KERNELS,
     variables::KERNELS,
@@ -75,6 +77,13 @@ impl Kernel {
 
 pub(super) fn find(op: &str) -> Option<&'static Kernel> {
     FAMILIES.iter().copied().flatten().find(|kernel| kernel.op == op)
+}
+
+/// The ops that the interpreter runs with a kernel of its own, sorted. Calls and control flow are not among them.
+pub fn interpreted_ops() -> Vec<&'static str> {
+    let mut ops: Vec<_> = FAMILIES.iter().copied().flatten().map(|kernel| kernel.op).collect();
+    ops.sort_unstable();
+    ops
 }
 
 pub(super) fn bad_operand(problem: impl Display) -> Diagnostic {

@@ -1,9 +1,10 @@
 //! Reference and resource variables. The two kinds of op share their kernels.
 
-use regraft_ir::{Attr, Node, Result};
-use regraft_prim::{self as prim, BinaryOp, Builder, Folding, ReduceOp, UnaryOp};
-use regraft_tensor::{DType, Shape, Size, Tensor};
+use regraft_ir::{Attr, Node, Result, Type};
+use regraft_prim::{self as prim, BinaryOp, Builder, Folding};
+use regraft_tensor::{DType, Shape, Tensor};
 
+use super::elements::{integer, setting};
 use super::store::Variable;
 use super::{Kernel, State, bad_operand};
 use crate::attr;
@@ -24,24 +25,18 @@ pub(super) const KERNELS: &[Kernel] = &[
     Kernel::new("_ReadVariablesOp", read),
     Kernel::new("VariableShape", shape),
     Kernel::new("ResourceGather", gather),
+    Kernel::new("ResourceGatherNd", |_, node, operands| {
+        read_as(&operands[0], setting(node, "dtype")?)?;
+        Ok(vec![on_value("GatherNd", node, operands)?])
+    }),
     Kernel::by_reference("Assign", assign),
     Kernel::new("AssignVariableOp", assign),
     Kernel::by_reference("AssignAdd", |_, _, operands| update(BinaryOp::Add, operands)),
     Kernel::new("AssignAddVariableOp", |_, _, operands| update(BinaryOp::Add, operands)),
     Kernel::by_reference("AssignSub", |_, _, operands| update(BinaryOp::Sub, operands)),
     Kernel::new("AssignSubVariableOp", |_, _, operands| update(BinaryOp::Sub, operands)),
-    Kernel::by_reference("ScatterUpdate", |_, _, operands| scatter(None, operands)),
-    Kernel::new("ResourceScatterUpdate", |_, _, operands| scatter(None, operands)),
-    Kernel::by_reference("ScatterAdd", |_, _, operands| scatter(Some(ReduceOp::Sum), operands)),
-    Kernel::new("ResourceScatterAdd", |_, _, operands| scatter(Some(ReduceOp::Sum), operands)),
-    Kernel::by_reference("ScatterSub", scatter_negated),
-    Kernel::new("ResourceScatterSub", scatter_negated),
-    Kernel::by_reference("ScatterMul", |_, _, operands| scatter(Some(ReduceOp::Product), operands)),
-    Kernel::new("ResourceScatterMul", |_, _, operands| scatter(Some(ReduceOp::Product), operands)),
-    Kernel::by_reference("ScatterMin", |_, _, operands| scatter(Some(ReduceOp::Min), operands)),
-    Kernel::new("ResourceScatterMin", |_, _, operands| scatter(Some(ReduceOp::Min), operands)),
-    Kernel::by_reference("ScatterMax", |_, _, operands| scatter(Some(ReduceOp::Max), operands)),
-    Kernel::new("ResourceScatterMax", |_, _, operands| scatter(Some(ReduceOp::Max), operands)),
+    Kernel::by_reference("CountUpTo", count_up_to),
+    Kernel::new("ResourceCountUpTo", count_up_to),
 ];
 
 fn define(state: &mut State, node: &Node, _: &[Tensor]) -> Result<Vec<Tensor>> {
@@ -109,33 +104,27 @@ fn update(op: BinaryOp, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     store(operands, compute([&old, &operands[1]], |b, [old, change]| b.binary(op, old, change))?)
 }
 
-fn scatter(op: Option<ReduceOp>, operands: &[Tensor]) -> Result<Vec<Tensor>> {
-    let (old, indices, updates) = (Variable::of(&operands[0])?.read()?, &operands[1], &operands[2]);
-    let row = old.dims().get(1..).unwrap_or_default();
-    let expected = [indices.dims(), row].concat();
-    if updates.rank() > 0 && updates.dims() != expected {
-        return Err(bad_operand(format!(
-            "the updates must have the shape {expected:?}, but have {}",
-            updates.shape()
-        )));
+/// Gives the count from before.
+fn count_up_to(_: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    let (variable, limit) = (Variable::of(&operands[0])?, setting::<i64>(node, "limit")?);
+    let old = variable.read()?;
+    let count = integer(&old, "a counter")?;
+    if count >= limit {
+        return Err(bad_operand(format!("the counter `{}` has reached its limit, {limit}", variable.name)));
     }
-    let sizes = |dims: &[usize]| dims.iter().map(|&size| Size::from(size)).collect::<Vec<_>>();
-    let flat = sizes(&[&[indices.len()], row].concat());
-    let new = compute([&old, indices, updates], |b, [old, indices, updates]| {
-        let updates = b.broadcast(updates, &sizes(&expected))?;
-        let (indices, updates) = (b.reshape(indices, &flat[..1])?, b.reshape(updates, &flat)?);
-        b.scatter(op, old, indices, updates)
-    })?;
-    store(operands, new)
+    variable.write(Tensor::from_i64s(old.dtype(), &[], &[count + 1]).map_err(bad_operand)?)?;
+    Ok(vec![old])
 }
 
-fn scatter_negated(_: &mut State, _: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
-    let negated = compute([&operands[2]], |b, [updates]| b.unary(UnaryOp::Neg, updates))?;
-    scatter(Some(ReduceOp::Sum), &[operands[0].clone(), operands[1].clone(), negated])
+/// What an op without state makes of this node's attributes, with the variable's value in place of the variable.
+pub(super) fn on_value(op: &str, node: &Node, operands: &[Tensor]) -> Result<Tensor> {
+    let operands = [&[Variable::of(&operands[0])?.read()?], &operands[1..]].concat();
+    let plain = Node { op: op.into(), results: [Type::of(operands[0].dtype())].into(), ..node.clone() };
+    Ok(crate::evaluate(&plain, &operands)?.remove(0))
 }
 
 /// Writes the variable that is the first operand. An op on a reference gives the reference back.
-fn store(operands: &[Tensor], value: Tensor) -> Result<Vec<Tensor>> {
+pub(super) fn store(operands: &[Tensor], value: Tensor) -> Result<Vec<Tensor>> {
     let variable = Variable::of(&operands[0])?;
     variable.write(value)?;
     Ok(if variable.is_resource { Vec::new() } else { operands[..1].to_vec() })
@@ -148,7 +137,7 @@ fn require_shape(variable: &Variable, shape: &Shape, value: &Tensor) -> Result<(
     Err(bad_operand(format!("the variable `{}` has the shape {shape}, not {}", variable.name, value.shape())))
 }
 
-fn compute<const N: usize>(
+pub(super) fn compute<const N: usize>(
     operands: [&Tensor; N],
     build: impl FnOnce(&mut Builder, [prim::Value; N]) -> prim::Result<prim::Value>,
 ) -> Result<Tensor> {

@@ -1,9 +1,10 @@
-//! Holds the kernels of tables and containers to the graphs of testdata/state, which real TensorFlow ran.
+//! Holds the interpreter's kernels to the graphs of testdata/state, which real TensorFlow ran.
 
 use std::fs;
 use std::path::Path;
 
 use regraft_ir::Assets;
+use regraft_testkit::recorded::Tolerance;
 
 use super::*;
 use crate::infer_types;
@@ -28,24 +29,31 @@ fn check(case: &str) -> Result<(), String> {
     let note = |name| Some(graph[graph.find(name)?].literal()?.strings().ok()?[0].clone());
     let asset = note("vocabulary").map(|contents| with_asset(&mut module, &contents));
     let feeds = asset.iter().map(|(_, path)| (graph.resolve("file").unwrap(), string(path.clone())));
-    let expected = graph.nodes().filter_map(|(_, node)| {
-        let result = node.name.strip_prefix("gives ")?.replace(' ', ":");
-        Some((graph.resolve(&result).unwrap(), node.literal()?))
-    });
-    let (fetches, expected): (Vec<_>, Vec<_>) = expected.unzip();
-    let mut interpreter = Interpreter::new(&module).map_err(|error| error.to_string())?;
-    let outcome =
-        interpreter.evaluate(&feeds.collect::<Vec<_>>(), &fetches, &[graph.interface().targets[0].node]);
-    let found = match (outcome, note("rejected")) {
-        (Ok(found), None) => found,
-        (Ok(_), Some(_)) => return Err("it runs".into()),
-        (Err(error), Some(node)) if error.node().is_some_and(|name| node == name) => return Ok(()),
-        (Err(error), _) => return Err(error.to_string()),
-    };
-    for ((value, found), expected) in fetches.into_iter().zip(found).zip(expected) {
-        let (name, ty) = (graph.value_name(value), graph.ty(value));
-        if found != *expected || !ty.shape.admits(expected.dims()) {
-            return Err(format!("`{name}` is {found:?}, and is inferred to be {ty}"));
+    let (feeds, target): (Vec<_>, _) = (feeds.collect(), graph.interface().targets[0].node);
+    let tolerance = if graph.find("rounded").is_some() { Tolerance::Close } else { Tolerance::Exact };
+    let mut interpreter = Interpreter::new(&module);
+    for prefix in ["gives ", "then gives "] {
+        let expected = graph.nodes().filter_map(|(_, node)| {
+            let result = node.name.strip_prefix(prefix)?.replace(' ', ":");
+            Some((graph.resolve(&result).unwrap(), node.literal()?))
+        });
+        let (fetches, expected): (Vec<_>, Vec<_>) = expected.unzip();
+        if fetches.is_empty() && prefix != "gives " {
+            break;
+        }
+        let prepared = interpreter.as_mut().map_err(|error| error.clone());
+        let outcome = prepared.and_then(|interpreter| interpreter.evaluate(&feeds, &fetches, &[target]));
+        let found = match (outcome, note("rejected")) {
+            (Ok(found), None) => found,
+            (Ok(_), Some(_)) => return Err("it runs".into()),
+            (Err(error), Some(node)) if error.node().is_some_and(|name| node == name) => return Ok(()),
+            (Err(error), _) => return Err(error.to_string()),
+        };
+        for ((value, found), expected) in fetches.into_iter().zip(found).zip(expected) {
+            let (name, ty) = (graph.value_name(value), graph.ty(value));
+            if tolerance.compare(&found, expected).is_err() || !ty.shape.admits(expected.dims()) {
+                return Err(format!("`{name}` {prefix}{found:?}, and is inferred to be {ty}"));
+            }
         }
     }
     Ok(())
@@ -54,8 +62,11 @@ fn check(case: &str) -> Result<(), String> {
 #[test]
 fn results_and_rejections_are_those_of_tensorflow() {
     let mut failures = Vec::new();
-    for family in ["tables", "lists", "arrays", "stacks", "optionals", "partitions"] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../testdata/state/{family}.txt"));
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata/state")).unwrap() {
+        let Some(path) = Some(entry.unwrap().path()).filter(|path| path.extension() == Some("txt".as_ref()))
+        else {
+            continue;
+        };
         for case in fs::read_to_string(path).unwrap().split("\n\n") {
             failures.extend(check(case).err().map(|problem| format!("{case}\n{problem}")));
         }
@@ -63,22 +74,29 @@ fn results_and_rejections_are_those_of_tensorflow() {
     assert!(failures.is_empty(), "{} cases fail:\n\n{}", failures.len(), failures.join("\n\n"));
 }
 
-/// TensorFlow 2.21 no longer loads these ops, which differ from the later ones only in their handles.
 #[test]
-fn arrays_run_under_their_first_names() {
-    let mut interpreter = interpreter(
-        "graph {
-           %flow = Const {value = 0.0} %two = Const {value = 2} %values = Const {value = [5, 6]}
-           %array = TensorArray(%two) {dtype = i32, dynamic_size = true}
-           %filled = TensorArrayUnpack(%array, %values, %flow)
-           %grown = TensorArrayWrite(%array, %two, %two, %filled)
-           %all = TensorArrayPack(%array, %grown) {dtype = i32}
-           fetch %all
+fn results_have_shapes() {
+    let mut module = module(
+        "graph(%keys: i64[5, 2], %parts: i32[5], %rows: i32[7, 1], %logits: f32[4, 9]) {
+           %empty = Const {value = [0, 0]} : i64[2] %deleted = Const {value = [1, 1]} : i64[2]
+           %table = MutableDenseHashTableV2(%empty, %deleted) {value_dtype = f32, value_shape = shape[3]}
+           %default = Const {value = 0.0} : f32[3] %two = Const {value = 2} %sizes = Const {value = [6]}
+           %found = LookupTableFindV2(%table, %keys, %default)
+           %split = DynamicPartition(%found, %parts) {num_partitions = 2}
+           %joined = DynamicStitch(%parts, %found)
+           %variable = VarHandleOp {dtype = f32, shape = shape[8, 3]}
+           %picked = ResourceGatherNd(%variable, %rows) {dtype = f32}
+           %shape = VariableShape(%variable)
+           %drawn = Multinomial(%logits, %two)
+           %gamma = RandomGamma(%sizes, %default)
+           fetch %found, %split:1, %joined, %picked, %shape, %drawn, %gamma
          }",
     );
-    for _ in 0..2 {
-        assert_eq!(interpreter.run(&[]), Ok(vec![Tensor::vector([5, 6, 2])]));
-    }
+    infer_types(&mut module).unwrap();
+    let outputs = module.main.interface().outputs.iter();
+    let shapes: Vec<_> =
+        outputs.map(|port| module.main.ty(port.value).shape.without_symbols().to_string()).collect();
+    assert_eq!(shapes, ["[5, 3]", "[?, 3]", "[?, 3]", "[7, 3]", "[2]", "[4, 2]", "[6, 3]"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What ops on strings, records, sparse and ragged tensors read their operands and make their results with.
+//! What ops that are computed without a lowering read their operands and make their results with.
 //!
 //! A few bytes of an operand can declare any size, so memory for such a size comes only from [`room`].
 
@@ -14,7 +14,7 @@ use crate::{LowerError, Lowered, attr};
 pub(super) type Results = Lowered<Vec<Tensor>>;
 
 /// An attribute, or its default.
-pub(super) fn setting<'a, T: FromAttr<'a>>(node: &'a Node, name: &str) -> Lowered<T> {
+pub(crate) fn setting<'a, T: FromAttr<'a>>(node: &'a Node, name: &str) -> Lowered<T> {
     let value = attr(node, name).and_then(|value| value.to());
     value
         .ok_or_else(|| LowerError::invalid(format!("the attribute `{name}` is missing or of the wrong kind")))
@@ -25,11 +25,16 @@ pub(super) fn ranked<'a>(tensor: &'a Tensor, rank: usize, name: &str) -> Lowered
     Ok(tensor)
 }
 
+/// The sizes of a tensor that must have `N` axes.
+pub(crate) fn sizes<const N: usize>(tensor: &Tensor, name: &str) -> Lowered<[usize; N]> {
+    ranked(tensor, N, name).map(|tensor| std::array::from_fn(|axis| tensor.dims()[axis]))
+}
+
 pub(super) fn one_string(tensor: &Tensor, name: &str) -> Lowered<Bytes> {
     Ok(ranked(tensor, 0, name)?.strings()?[0].clone())
 }
 
-pub(super) fn one_integer(tensor: &Tensor, name: &str) -> Lowered<i64> {
+pub(crate) fn one_integer(tensor: &Tensor, name: &str) -> Lowered<i64> {
     Ok(ranked(tensor, 0, name)?.to_i64s()?[0])
 }
 
@@ -86,7 +91,7 @@ pub(super) fn reserve<T>(vector: &mut Vec<T>, dims: &[usize]) -> Lowered<()> {
 }
 
 /// An empty vector with room for the elements of `dims`.
-pub(super) fn room<T>(dims: &[usize]) -> Lowered<Vec<T>> {
+pub(crate) fn room<T>(dims: &[usize]) -> Lowered<Vec<T>> {
     let mut vector = Vec::new();
     reserve(&mut vector, dims).map(|()| vector)
 }
@@ -94,6 +99,13 @@ pub(super) fn room<T>(dims: &[usize]) -> Lowered<Vec<T>> {
 pub(super) fn filled<T: Clone>(dims: &[usize], value: T) -> Lowered<Vec<T>> {
     let mut vector = room(dims)?;
     vector.resize(dims.iter().product(), value);
+    Ok(vector)
+}
+
+/// As many of the first items as fill this shape.
+pub(crate) fn collected<T>(dims: &[usize], items: impl IntoIterator<Item = T>) -> Lowered<Vec<T>> {
+    let mut vector = room(dims)?;
+    vector.extend(items.into_iter().take(dims.iter().product()));
     Ok(vector)
 }
 

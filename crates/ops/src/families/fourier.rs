@@ -7,7 +7,7 @@ use regraft_tensor::{Complex32, Complex64, DType, Shape, Size, Tensor};
 use rustfft::FftDirection::{self, Forward, Inverse};
 use rustfft::{Fft, FftPlannerScalar};
 
-use super::computing::{filled, room_for, setting};
+use super::checked::{collected, room, setting};
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
@@ -42,9 +42,9 @@ impl Signal {
         let dims = tensor.dims().to_vec();
         let widen = |z: &Complex32| Complex64::new(z.re.into(), z.im.into());
         let values = match tensor.dtype() {
-            DType::C64 => filled(&dims, tensor.values()?.iter().map(widen)),
-            DType::C128 => filled(&dims, tensor.values()?.iter().copied()),
-            _ => filled(&dims, tensor.to_f64s()?.into_iter().map(Complex64::from)),
+            DType::C64 => collected(&dims, tensor.values()?.iter().map(widen)),
+            DType::C128 => collected(&dims, tensor.values()?.iter().copied()),
+            _ => collected(&dims, tensor.to_f64s()?.into_iter().map(Complex64::from)),
         }?;
         Ok(Signal { dims, values })
     }
@@ -72,7 +72,7 @@ impl Signal {
         let stride: usize = dims[axis + 1..].iter().product();
         let size = std::mem::replace(&mut dims[axis], kept);
         let (mut values, mut line) =
-            (filled(&dims, std::iter::repeat(Complex64::ZERO))?, room_for(&[length])?);
+            (collected(&dims, std::iter::repeat(Complex64::ZERO))?, room(&[length])?);
         let fft = plan(length, direction);
         let mut scratch = vec![Complex64::ZERO; fft.get_inplace_scratch_len()];
         let divisor = if direction == Inverse { length as f64 } else { 1.0 };

@@ -3,7 +3,7 @@
 use regraft_ir::Node;
 use regraft_tensor::{DType, Shape, Tensor};
 
-use super::computing::{integer, setting};
+use super::checked::{one_integer, setting};
 use super::shape::listed_shape;
 use crate::lowering::ensure;
 use crate::random::distributions::Distribution::{self, Between, Bits, Normal, Truncated, Uniform};
@@ -52,7 +52,7 @@ fn stream(operands: &[Tensor]) -> Lowered<Philox> {
         let halves = seed.to_i64s()?;
         return Ok(Philox::scrambled([halves[0], halves[1]]));
     };
-    require_philox(integer(algorithm, "the algorithm")?)?;
+    require_philox(one_integer(algorithm, "alg")?)?;
     ensure!(key.dims() == [1], "the key must have the shape [1], not {}", key.shape());
     ensure!(
         matches!(counter.dims(), [(2..)]),

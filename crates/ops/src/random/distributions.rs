@@ -6,7 +6,7 @@ use std::iter::repeat_with;
 use regraft_tensor::{DType, Tensor};
 
 use super::{BLOCKS_PER_ELEMENT, Philox, Source};
-use crate::families::computing::{filled, integer};
+use crate::families::checked::{collected, one_integer};
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered};
 
@@ -30,12 +30,12 @@ impl Distribution<'_> {
         let count: usize = dims.iter().product();
         let mut stream = source(count as u128 * BLOCKS_PER_ELEMENT);
         let floats = match self {
-            Distribution::Uniform => filled(&dims, repeat_with(|| fraction(&mut stream, dtype))),
-            Distribution::Normal => filled(&dims, normals(stream, dtype)),
-            Distribution::Truncated => filled(&dims, truncated(stream, dtype)),
+            Distribution::Uniform => collected(&dims, repeat_with(|| fraction(&mut stream, dtype))),
+            Distribution::Normal => collected(&dims, normals(stream, dtype)),
+            Distribution::Truncated => collected(&dims, truncated(stream, dtype)),
             Distribution::Bits => return integers(stream, dtype, &dims, |bits| bits as i64),
             Distribution::Between(least, end) => {
-                let (least, end) = (integer(least, "`minval`")?, integer(end, "`maxval`")?);
+                let (least, end) = (one_integer(least, "minval")?, one_integer(end, "maxval")?);
                 ensure!(
                     dtype == DType::I32 || dtype == DType::I64,
                     "the bounds must be i32 or i64, not {dtype}"
@@ -66,7 +66,7 @@ pub(super) fn listed_dims(shape: &Tensor) -> Lowered<Vec<usize>> {
 fn integers(mut stream: Philox, dtype: DType, dims: &[usize], of: impl Fn(u64) -> i64) -> Lowered<Tensor> {
     let bits =
         repeat_with(|| if dtype.byte_size() == Some(8) { stream.long() } else { stream.word().into() });
-    Ok(Tensor::from_i64s(dtype, dims, &filled(dims, bits.map(of))?)?)
+    Ok(Tensor::from_i64s(dtype, dims, &collected(dims, bits.map(of))?)?)
 }
 
 /// A number in [0, 1) with as many random bits as `dtype` has in its fraction.

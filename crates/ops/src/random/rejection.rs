@@ -5,7 +5,7 @@ use regraft_tensor::{DType, Tensor};
 use super::distributions::{fraction, listed_dims, normal_pair};
 use super::{BLOCKS_PER_ELEMENT, Philox, Source};
 use crate::Lowered;
-use crate::families::computing::filled;
+use crate::families::checked::collected;
 use crate::lowering::ensure;
 
 /// Numbers in `f64`. Each kind is made a block at a time, and handed out from the block's end.
@@ -47,7 +47,7 @@ fn draw(
         let stream = stream.skipping((parameter as u128 * each + position as u128) * BLOCKS_PER_ELEMENT);
         sample(&mut Trials { stream, uniform: None, normal: None }, values[parameter])
     });
-    let samples = filled(&dims, samples)?;
+    let samples = collected(&dims, samples)?;
     Ok(match dtype.is_float() {
         true => Tensor::from_f64s(dtype, &dims, &samples)?,
         false => Tensor::from_i64s(dtype, &dims, &samples.iter().map(|&x| x as i64).collect::<Vec<_>>())?,

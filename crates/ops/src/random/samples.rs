@@ -5,14 +5,14 @@ use regraft_tensor::{DType, Tensor};
 
 use super::distributions::fraction;
 use super::{BLOCKS_PER_ELEMENT, Source};
-use crate::families::computing::{filled, integer, room_for, sizes};
+use crate::families::checked::{collected, one_integer, room, sizes};
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered};
 
 /// The rows of `x` after a Fisher-Yates shuffle.
 pub(crate) fn shuffle(source: Source<'_>, x: &Tensor) -> Lowered<Tensor> {
     let Some(&rows @ 2..) = x.dims().first().filter(|_| !x.is_empty()) else { return Ok(x.clone()) };
-    let (mut order, mut stream) = (filled(&[rows], 0i64..)?, source((rows as u128 - 1).div_ceil(4)));
+    let (mut order, mut stream) = (collected(&[rows], 0i64..)?, source((rows as u128 - 1).div_ceil(4)));
     for row in 0..rows - 1 {
         order.swap(row, row + stream.word() as usize % (rows - row));
     }
@@ -31,11 +31,11 @@ pub(crate) fn multinomial(
     count: &Tensor,
     dtype: DType,
 ) -> Lowered<Tensor> {
-    let ([rows, classes], count) = (sizes(logits, "the logits")?, integer(count, "`num_samples`")?);
+    let ([rows, classes], count) = (sizes(logits, "logits")?, one_integer(count, "num_samples")?);
     ensure!(count >= 0, "`num_samples` must not be negative, but is {count}");
     ensure!(classes > 0, "there must be at least one class");
     let dims = [rows, count as usize];
-    let (mut drawn, mut totals) = (room_for(&dims)?, Vec::new());
+    let (mut drawn, mut totals) = (room(&dims)?, Vec::new());
     let reserved = dims[1].next_multiple_of(4) as u128 * 2;
     let mut stream = source(rows as u128 * reserved * BLOCKS_PER_ELEMENT);
     for row in logits.to_f64s()?.chunks(classes) {

@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use regraft_ir::Node;
 use regraft_tensor::{DType, Shape, Tensor};
 
-use crate::families::computing::{filled, integer, room_for, setting, sizes};
+use crate::families::checked::{collected, one_integer, room, setting, sizes};
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
@@ -55,8 +55,8 @@ fn shares(bins: usize, rate: f64, bands: usize, [lower, upper]: [f64; 2]) -> Opt
 }
 
 fn mfcc(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
-    let [channels, frames, bins] = sizes(&operands[0], "the spectrogram")?;
-    let rate = integer(&operands[1], "the sample rate")?;
+    let [channels, frames, bins] = sizes(&operands[0], "spectrogram")?;
+    let rate = one_integer(&operands[1], "sample_rate")?;
     let limits = [setting::<f32>(node, "lower_frequency_limit")?, setting(node, "upper_frequency_limit")?];
     let bands = setting::<i64>(node, "filterbank_channel_count")?;
     let count = setting::<i64>(node, "dct_coefficient_count")?;
@@ -71,8 +71,8 @@ fn mfcc(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     // Given an upper limit above half the sample rate, TensorFlow logs an error and goes on with zeros.
     let Some(shares) = shares.flatten() else { return Ok(vec![Tensor::zeros(DType::F32, &dims)?]) };
     let cosine = |at: usize| libm::cos((at / bands) as f64 * PI / bands as f64 * ((at % bands) as f64 + 0.5));
-    let cosines = filled(&[count, bands], (0..).map(|at| (2.0 / bands as f64).sqrt() * cosine(at)))?;
-    let (mut coefficients, mut peaks) = (room_for(&dims)?, vec![0.0; bands + 2]);
+    let cosines = collected(&[count, bands], (0..).map(|at| (2.0 / bands as f64).sqrt() * cosine(at)))?;
+    let (mut coefficients, mut peaks) = (room(&dims)?, vec![0.0; bands + 2]);
     for frame in powers.chunks(bins) {
         peaks.fill(0.0);
         for share in &shares {

@@ -6,7 +6,7 @@ use regraft_ir::Node;
 use regraft_tensor::{Complex64, DType, Shape, Size, Tensor};
 use rustfft::FftDirection;
 
-use crate::families::computing::{room_for, setting, sizes};
+use crate::families::checked::{room, setting, sizes};
 use crate::families::fourier::plan;
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
@@ -45,14 +45,13 @@ fn shape(cx: &mut Lowering<'_>) -> Lowered<Vec<Shape>> {
 
 fn spectrogram(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     let framing = Framing::new(setting(node, "window_size")?, setting(node, "stride")?)?;
-    let ([samples, channels], squared) =
-        (sizes(&operands[0], "the audio")?, setting(node, "magnitude_squared")?);
+    let ([samples, channels], squared) = (sizes(&operands[0], "audio")?, setting(node, "magnitude_squared")?);
     let frames = framing.frames(&samples.into()).to_usize().unwrap_or(0);
     let dims = [channels, frames, framing.bins()];
     if dims.contains(&0) {
         return Ok(vec![Tensor::zeros(DType::F32, &dims)?]);
     }
-    let (mut magnitudes, audio) = (room_for(&dims)?, operands[0].values::<f32>()?);
+    let (mut magnitudes, audio) = (room(&dims)?, operands[0].values::<f32>()?);
     let hann = |at: usize| 0.5 - 0.5 * libm::cos(TAU * at as f64 / framing.window as f64);
     let taper: Vec<_> = (0..framing.window).map(hann).collect();
     let fft = plan(framing.window.next_power_of_two(), FftDirection::Forward);

@@ -5,7 +5,7 @@
 use regraft_ir::Node;
 use regraft_tensor::{Shape, Size, Tensor};
 
-use crate::families::computing::{filled, integer, room_for, setting, sizes};
+use crate::families::checked::{collected, one_integer, room, setting, sizes};
 use crate::families::scalar;
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered, Lowering, OpSpec, register_ops};
@@ -112,7 +112,7 @@ fn decoded_shapes(cx: &mut Lowering<'_>) -> Lowered<Vec<Shape>> {
 
 /// Missing samples are silent, and missing channels repeat the last one.
 fn decode(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
-    let ([], contents) = (sizes(&operands[0], "the file")?, operands[0].strings()?);
+    let ([], contents) = (sizes(&operands[0], "contents")?, operands[0].strings()?);
     let (format, bytes) = parse(&contents[0])?;
     let samples = desired(setting(node, "desired_samples")?)?.unwrap_or(bytes.len() / format.frame());
     let channels = desired(setting(node, "desired_channels")?)?.unwrap_or(format.channels.into());
@@ -120,20 +120,20 @@ fn decode(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
         let starts = (0..channels).map(|channel| (2 * channel).min(frame.len() - 2));
         starts.map(|at| f32::from(i16::from_le_bytes([frame[at], frame[at + 1]])) / FULL_SCALE)
     });
-    let audio = filled(&[samples, channels], recorded.chain(std::iter::repeat(0.0)))?;
+    let audio = collected(&[samples, channels], recorded.chain(std::iter::repeat(0.0)))?;
     Ok(vec![Tensor::new(&[samples, channels], audio), Tensor::scalar(format.rate as i32)])
 }
 
 fn encode(_: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     const HEADER: usize = 44;
-    let (audio, rate) = (&operands[0], integer(&operands[1], "the sample rate")?);
-    let [_, channels] = sizes(audio, "the audio")?;
+    let (audio, rate) = (&operands[0], one_integer(&operands[1], "sample_rate")?);
+    let [_, channels] = sizes(audio, "audio")?;
     ensure!(rate > 0, "the sample rate must be positive, not {rate}");
     ensure!((1..1 << 15).contains(&channels), "a WAV file cannot have {channels} channels");
     ensure!(audio.len() <= (u32::MAX as usize - HEADER) / 2, "the audio is too long for a WAV file");
     let (format, size) = (Format { channels: channels as u16, rate: rate as u32 }, 2 * audio.len());
     let chunk = |name: &[u8], size: usize| [name, &(size as u32).to_le_bytes()].concat();
-    let mut file = room_for(&[HEADER + size])?;
+    let mut file = room(&[HEADER + size])?;
     let header = [chunk(b"RIFF", HEADER - 8 + size), b"WAVE".into(), chunk(b"fmt ", 16), format.body()];
     file.extend(header.into_iter().flatten().chain(chunk(b"data", size)));
     file.extend(audio.values::<f32>()?.iter().flat_map(|x| ((x * FULL_SCALE).round() as i16).to_le_bytes()));

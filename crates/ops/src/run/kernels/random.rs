@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::store::Variable;
 use super::{Kernel, State, bad_operand};
-use crate::families::computing::{integer, setting};
+use crate::families::checked::{one_integer, setting};
 use crate::random::distributions::Distribution::{self, Between, Bits, Normal, Truncated, Uniform};
 use crate::random::{BLOCKS_PER_ELEMENT, Philox, Source, rejection, require_philox, samples};
 use crate::{LowerError, Lowered, TensorFlow, attr, effects};
@@ -111,7 +111,7 @@ fn floats(
 
 /// Works on the stream of a `tf.random.Generator`, a variable that starts with a counter's halves and a key.
 fn with_generator<T>(operands: &[Tensor], work: impl FnOnce(&mut Philox) -> Result<T>) -> Result<T> {
-    integer(&operands[1], "the algorithm").and_then(require_philox).map_err(refusal)?;
+    one_integer(&operands[1], "alg").and_then(require_philox).map_err(refusal)?;
     let variable = Variable::of(&operands[0])?;
     let old = variable.read()?;
     if old.dtype() != DType::I64 || !matches!(old.dims(), [(3..)]) {
@@ -133,7 +133,7 @@ fn state_words(stream: &Philox) -> [i64; 3] {
 /// Sets aside the blocks for a number of elements, and gives the state from before.
 fn skip(operands: &[Tensor]) -> Result<Tensor> {
     let count = operands[2].reinterpret(DType::I64).map_err(bad_operand)?;
-    let count = integer(&count, "`delta`").map_err(refusal)?;
+    let count = one_integer(&count, "delta").map_err(refusal)?;
     let blocks = count.wrapping_mul(BLOCKS_PER_ELEMENT as i64) as u64;
     with_generator(operands, |stream| {
         Ok(Tensor::vector(state_words(&std::mem::replace(stream, stream.skipping(blocks.into())))))

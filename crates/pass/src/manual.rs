@@ -13,7 +13,7 @@ pub trait Describe {
 pub struct Manual {
     /// Markdown whose first paragraph is a summary.
     pub text: String,
-    /// Any other option is refused.
+    /// Any other option is refused, unless one is named `*`: `#[serde(flatten, rename = "*")]` on a map.
     pub options: Vec<OptionManual>,
 }
 

@@ -188,7 +188,7 @@ impl Registry {
     pub(crate) fn build(&self, name: &str, options: Options) -> Result<Box<dyn Pass>> {
         let (manual, build) = self.entry(name)?;
         let known = || manual.options.iter().map(|option| option.name.as_str());
-        if let Some(unknown) = options.keys().find(|key| !known().any(|name| name == *key)) {
+        if let Some(unknown) = options.keys().find(|key| !known().any(|name| name == *key || name == "*")) {
             let help = did_you_mean(unknown, known()).unwrap_or_else(|| match known().next() {
                 None => "it takes no options".into(),
                 Some(_) => format!("its options are `{}`", known().collect::<Vec<_>>().join("`, `")),

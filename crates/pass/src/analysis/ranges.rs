@@ -170,7 +170,9 @@ fn measured(node: &Node, port: u32, shape: Shapes<'_, '_>) -> Option<Interval> {
 fn counted(node: &Node, port: u32, operand: Operands<'_>, shape: Shapes<'_, '_>) -> Option<Interval> {
     let below = |count: i128| Some(Interval::new(0, (count - 1).max(0)));
     match (node.op.as_str(), port) {
-        ("ArgMax" | "ArgMin" | "Where", _) | ("TopKV2" | "Unique", 1) => below(sizes(shape(0)?).max),
+        ("ArgMax" | "ArgMin", _) => below(along(shape(0)?, operand(1)?).max),
+        ("TopKV2", 1) => below(along(shape(0)?, Interval::new(-1, -1)).max),
+        ("Where", _) | ("Unique", 1) => below(sizes(shape(0)?).max),
         ("Merge", 1) => below(node.operands.len() as i128),
         ("StringToHashBucket" | "StringToHashBucketFast" | "StringToHashBucketStrong", _) => {
             below(node.attrs.get("num_buckets")?.to::<i64>()?.into())
@@ -206,6 +208,12 @@ fn sizes(shape: &Shape) -> Interval {
     shape
         .dims()
         .map_or(ANY_SIZE, |dims| dims.iter().map(size).reduce(Interval::hull).unwrap_or(Interval::ZERO))
+}
+
+/// The size of one axis, or of any if the axis is not known.
+fn along(shape: &Shape, axis: Interval) -> Interval {
+    let dims = shape.dims().filter(|dims| axis.min == axis.max && !dims.is_empty());
+    dims.map_or_else(|| sizes(shape), |dims| size(&dims[axis.min.rem_euclid(dims.len() as i128) as usize]))
 }
 
 fn elements(shape: &Shape) -> Interval {

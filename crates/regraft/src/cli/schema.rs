@@ -110,7 +110,11 @@ fn options(manual: &Manual) -> Value {
         schema["description"] = option.text.as_str().into();
         (option.name.clone(), schema)
     });
-    table(properties.collect::<Map<_, _>>().into(), &[])
+    let mut properties: Map<_, _> = properties.collect();
+    let others = properties.remove("*").unwrap_or(false.into());
+    let mut schema = table(properties.into(), &[]);
+    schema["additionalProperties"] = others;
+    schema
 }
 
 /// `kind` is what a manual calls the value.

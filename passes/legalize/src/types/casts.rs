@@ -59,9 +59,7 @@ impl Casts {
         if patch.ty(value).dtype == to {
             return value;
         }
-        let source = before_exact_cast(patch, value).filter(|&source| patch.ty(source).dtype == to);
-        source
-            .or_else(|| converted_constant(patch, value, to))
+        without_cast(patch, value, to)
             .or_else(|| existing_cast(patch, value, to))
             .unwrap_or_else(|| self.cast(patch, value, to))
     }
@@ -85,6 +83,12 @@ impl Casts {
             && !is_rounded_to_bf16(patch, value)
             && !is_within(patch, value, to)
     }
+}
+
+/// `value` in another type, if it has just come from there or is a constant.
+pub(super) fn without_cast(patch: &mut ir::Patch<'_>, value: Value, to: DType) -> Option<Value> {
+    let source = before_exact_cast(patch, value).filter(|&source| patch.ty(source).dtype == to);
+    source.or_else(|| converted_constant(patch, value, to))
 }
 
 /// The operand of the cast that gives `value`, if the cast changes no element. A variable does not count,
@@ -142,7 +146,8 @@ fn converted_constant(patch: &mut ir::Patch<'_>, value: Value, to: DType) -> Opt
         is_free && id != patch.root() && graph.constant(id.result(0)) == Some(&tensor)
     };
     let copy = graph.find(&name).filter(is_copy);
-    Some(copy.unwrap_or_else(|| patch.add(Node::constant(tensor).named(name))).result(0))
+    let node = Node { controls: source.controls.clone(), ..Node::constant(tensor).named(name) };
+    Some(copy.unwrap_or_else(|| patch.add(node)).result(0))
 }
 
 fn existing_cast(patch: &ir::Patch<'_>, value: Value, to: DType) -> Option<Value> {

@@ -62,6 +62,7 @@ const CLASSES: &[(Class, &str)] = &[
          LessEqual LowerBound MaxPool MaxPool3D MaxPoolV2 MaxPoolWithArgmax Maximum Minimum NthElement \
          OnesLike Relu Relu6 Relu6Grad ReluGrad ResizeArea ResizeBicubic ResizeBilinear Rint Round \
          ScaleAndTranslate SegmentMax SegmentMin Sign SparseSparseMaximum SparseSparseMinimum \
+         SparseReduceMax SparseReduceMaxSparse \
          SparseToSparseSetOperation TensorScatterMax TensorScatterMin ToBool TopK TopKV2 UpperBound",
     ),
     (Class::Extreme(End::Least), "Max SegmentMaxV2 UnsortedSegmentMax"),

@@ -2,15 +2,26 @@
 
 mod casts;
 mod classes;
+mod convert_floats;
 mod guard;
 mod misfit;
+mod missing;
 mod numbers;
 mod one_node;
+mod plan;
+mod proof;
+mod retype;
+mod sensitive;
+mod shapes;
+mod spelling;
 mod stand_ins;
+mod throughout;
 
 use regraft_pass::prelude::*;
 
+use self::casts::Casts;
 use self::one_node::OneNode;
+use self::plan::Plan;
 use crate::blockers::takes_types;
 use crate::check_target::listed;
 use crate::{Target, chosen_target, rewrite_reachable};
@@ -55,11 +66,26 @@ impl LegalizeTypes {
         self.keep.iter().any(|name| name == node)
     }
 
+    /// Whether `keep` names a node or one of its operands.
+    fn spares(&self, graph: &Graph, id: NodeId) -> bool {
+        graph[id].operands.iter().map(|value| value.node).chain([id]).any(|id| self.keeps(&graph[id].name))
+    }
+
     fn legalize(&self, cx: &mut Context<'_>, target: Target) -> Result<()> {
+        missing::replace_missing_types(cx, target, self)?;
+        let first_new: Vec<_> = cx.module().graphs().map(|(_, graph)| graph.id_bound()).collect();
         let is_newer = cx.module().producer() > target.release().graph_version();
         let rule = OneNode { target, options: self, is_newer, report: Default::default() };
         rewrite_reachable(cx, &rule)?;
         let report = rule.report.into_inner();
+        if report.narrowed {
+            let mut plan = Plan::default();
+            for ((function, graph), first_new) in cx.module().graphs().zip(first_new) {
+                let part = shapes::plan(graph, first_new, target, &|id| self.keeps(&graph[id].name));
+                plan.graphs.insert(function.cloned(), part);
+            }
+            plan.apply(cx, Casts(Some(target)), Accuracy::Exact)?;
+        }
         if !report.unproven.is_empty() {
             cx.notice(format!(
                 "{target} needs i32 where the range is not known before the run, so values beyond {} would wrap: at {}; \
@@ -76,6 +102,15 @@ impl LegalizeTypes {
         }
         Ok(())
     }
+}
+
+fn graph_of<'a>(module: &'a Module, function: Option<&Name>) -> &'a Graph {
+    function.map_or(&module.main, |name| &module.functions[name].body)
+}
+
+/// A node as messages name it.
+fn place(function: Option<&Name>, node: &Node) -> String {
+    function.map_or_else(|| format!("`{}`", node.name), |function| format!("`{}` in `{function}`", node.name))
 }
 
 /// Refuses a name that no node of the module has.

@@ -58,11 +58,10 @@ impl Rewrite for OneNode<'_> {
         if node.op == "Cast" {
             return self.cast(patch);
         }
-        if takes_types(self.target, &node.op, &node.attrs) {
+        if node.op == Node::ARGUMENT || takes_types(self.target, &node.op, &node.attrs) {
             return Ok(());
         }
-        let is_kept = |id| self.options.keeps(&patch.node(id).name);
-        if is_kept(patch.root()) || node.operands.iter().any(|value| is_kept(value.node)) {
+        if self.options.spares(patch.graph(), patch.root()) {
             return skip("`keep` names it or one of its operands");
         }
         if let ("FloorDiv", &[x, y], true) =

@@ -18,6 +18,8 @@ import tensorflow as tf
 tf1, raw = tf.compat.v1, tf.raw_ops
 
 RELEASES = ["1.3", "1.4", "1.8", "1.12", "1.14", "1.15"]
+# These read an element that was never written, on which the first two releases fail.
+UNWRITTEN = {f"arrays-{number}" for number in (13, 21, 25, 29)}
 STATE = Path(__file__).parent.parent / "testdata/state"
 TYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i64": np.int64, "bool": bool, "string": "S"}
 CONSTANT = re.compile(r'  %"?([\w ]+)"? = Const \{value = (\w+)(\[.*?\]) (.*)\}\n')
@@ -25,12 +27,17 @@ CONSTANT = re.compile(r'  %"?([\w ]+)"? = Const \{value = (\w+)(\[.*?\]) (.*)\}\
 
 def write(out: Path, name: str, file: str, model: bytes, arrays: dict[str, Any]) -> None:
     for release in RELEASES:
+        is_refused = name.rsplit("-", 1)[0] in UNWRITTEN and release in RELEASES[:2]
+        if is_refused and name.endswith("fed"):
+            # With indices that only a run knows, regraft can only give a notice.
+            continue
         folder = out / release / f"{name}-on-{release}"
         folder.mkdir(parents=True)
         (folder / file).write_bytes(model)
         np.savez(folder / "io.npz", **arrays)
         args = ["--passes", "dce", "--target", f"tf-{release}"]
         spec = {"model": file, "args": args, "runs_on": f"tf{release}", "expect": "same"}
+        spec |= {"expect": "refuse", "mentions": ["RG0241"]} if is_refused else {}
         (folder / "case.json").write_text(json.dumps(spec))
 
 
@@ -53,7 +60,9 @@ def recorded(text: str, is_fed: bool) -> tuple[bytes, dict[str, Any]]:
         inputs.append(f"%{name}: {dtype}[*]")
         return ""
 
-    text = CONSTANT.sub(restate, text).replace("graph {", f"graph({', '.join(inputs)}) {{")
+    text = CONSTANT.sub(restate, text)
+    head = f"versions(producer = {tf.version.GRAPH_DEF_VERSION})\ngraph({', '.join(inputs)}) {{"
+    text = text.replace("graph {", head)
     return re.sub(r"target %\w+", f"fetch {', '.join(outputs)}", text).encode(), arrays
 
 
@@ -90,7 +99,9 @@ def ragged(n: Any, x: Any) -> Any:
 def read_back(n: Any, x: Any) -> Any:
     """The loop reads what it wrote, and the list from before the loop has a second owner."""
     start = array(4, element_shape=[2]).write(0, x[0])
-    return repeat(n, lambda i, a: a.write(i + 1, a.read(i) + x[i]), start).stack() - start.write(1, x[2]).stack()
+    return (
+        repeat(n, lambda i, a: a.write(i + 1, a.read(i) + x[i]), start).stack() - start.write(1, x[2]).stack()
+    )
 
 
 def in_branches(n: Any, x: Any) -> Any:

@@ -48,7 +48,9 @@ def main() -> None:
     failures = 0
     for case in map(Path, sys.argv[1:]):
         try:
-            with tf.Graph().as_default(), tf.Session(config=tf.ConfigProto(allow_soft_placement=True)) as session:
+            with tf.Graph().as_default(), tf.Session(
+                config=tf.ConfigProto(allow_soft_placement=True)
+            ) as session:
                 (check_saved_model if (case / "saved_model").exists() else check_text)(session, case)
         except Exception as error:
             failures += 1

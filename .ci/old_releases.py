@@ -65,7 +65,9 @@ def export(model: Any, folder: Path) -> Path:
     root, ids = tf.Module(), np.array([[2, 1], [0, 3], [1, 0]], np.int32)
     root.table = tf.Variable(ROWS)
     serve = model(root, folder)
-    root.serve = tf.function(lambda ids: {"y": serve(ids)}, [tf.TensorSpec([3, 2], tf.int32)], autograph=False)
+    root.serve = tf.function(
+        lambda ids: {"y": serve(ids)}, [tf.TensorSpec([3, 2], tf.int32)], autograph=False
+    )
     tf.saved_model.save(root, str(folder / "saved_model"), root.serve)
     arrays: dict[str, Any] = {"in/ids": ids, "out/y": root.serve(ids)["y"].numpy()}
     np.savez(folder / "io.npz", **arrays)

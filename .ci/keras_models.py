@@ -196,7 +196,7 @@ def build(make: Any, edition: str, folder: Path) -> None:
 
 def main(root: Path) -> None:
     for make in MODELS:
-        source = "".join(inspect.getsource(part) for part in (make, sample, randomize, build))  # type: ignore[arg-type]
+        source = "".join(inspect.getsource(part) for part in (make, sample, randomize, build))
         for edition in ("keras", "tf_keras"):
             folder = root / f"{make.__name__}-{edition}"
             stamp = folder / "source.txt"

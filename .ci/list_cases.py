@@ -21,7 +21,7 @@ RELEASES = ["1.3", "1.4", "1.8", "1.12", "1.14", "1.15"]
 # These read an element that was never written, on which the first two releases fail.
 UNWRITTEN = {f"arrays-{number}" for number in (13, 21, 25, 29)}
 STATE = Path(__file__).parent.parent / "testdata/state"
-TYPES = {"f32": np.float32, "f64": np.float64, "i32": np.int32, "i64": np.int64, "bool": bool, "string": "S"}
+TYPES = {"f32": "f4", "f64": "f8", "i32": "i4", "i64": "i8", "bool": "?", "string": "S"}
 CONSTANT = re.compile(r'  %"?([\w ]+)"? = Const \{value = (\w+)(\[.*?\]) (.*)\}\n')
 
 

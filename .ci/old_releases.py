@@ -79,7 +79,7 @@ def main(regraft: str, shared: Path, keras: Path, scratch: Path, releases: list[
     sources = [export(model, scratch / model.__name__) for model in (gathers, loops, scatters, vocabulary)]
     sources += [shared / "corpus/tfnet_keras_functional", shared / "corpus/tfnet_keras_lstm"]
     sources += [keras / "masked_gru-keras", keras / "seq2seq-tf_keras", keras / "xception-keras"]
-    jobs = [(source, "saved_model", []) for source in sources]
+    jobs: list[tuple[Path, str, list[str]]] = [(source, "saved_model", []) for source in sources]
     jobs += [(keras / "stacked_lstm-tf_keras", "model.pbtxt", ["--pipeline", "inference"])]
     jobs += [(keras / "masked_gru-keras", "model.pbtxt", ["--passes", "freeze,dce"])]
     failed = False

@@ -20,13 +20,15 @@ tf1, raw = tf.compat.v1, tf.raw_ops
 RELEASES = ["1.3", "1.4", "1.8", "1.12", "1.14", "1.15"]
 # These read an element that was never written, on which the first two releases fail.
 UNWRITTEN = {f"arrays-{number}" for number in (13, 21, 25, 29)}
+# A reader states another shape than the list has. Kernels let that pass, but no importer that sees it.
+UNLOADABLE = "lists-4-constant"
 STATE = Path(__file__).parent.parent / "testdata/state"
 TYPES = {"f32": "f4", "f64": "f8", "i32": "i4", "i64": "i8", "bool": "?", "string": "S"}
 CONSTANT = re.compile(r'  %"?([\w ]+)"? = Const \{value = (\w+)(\[.*?\]) (.*)\}\n')
 
 
 def write(out: Path, name: str, file: str, model: bytes, arrays: dict[str, Any]) -> None:
-    for release in RELEASES:
+    for release in RELEASES if name != UNLOADABLE else []:
         is_refused = name.rsplit("-", 1)[0] in UNWRITTEN and release in RELEASES[:2]
         if is_refused and name.endswith("fed"):
             # With indices that only a run knows, regraft can only give a notice.

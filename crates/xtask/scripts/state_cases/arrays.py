@@ -36,6 +36,7 @@ def cases() -> Iterator[Program]:
         [three, on_array("Split", ROWS, longs(2, 0, 1)), concat],
         [three, on_array("Split", ROWS, longs(2, 1))],
         [three, on_array("Split", ROWS, longs(2, 1, 1))],
+        [three, on_array("Close")],
         [three, on_array("Close"), size],
         [shaped, first, on_array("Gather", no_indices, element_shape=[2])],
         [shaped, on_array("Gather", no_indices)],

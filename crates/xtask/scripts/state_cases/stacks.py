@@ -12,6 +12,7 @@ def cases() -> Iterator[Program]:
         [("StackV2", 1), push, push],
         [("StackV2", 1), pop],
         [("StackV2", 1), ("StackPushV2", 1)],
+        [("StackV2", 1), push, ("StackCloseV2",)],
         [("StackV2", 1), ("StackCloseV2",), push],
         [("Stack",), ("StackPush", 1.0), ("StackPop",), ("StackClose",)],
     ]

@@ -15,6 +15,8 @@ pub(super) const RULES: &[Rule] = &[
             "Conv3DBackpropInputV2",
             "DepthwiseConv2dNativeBackpropInput",
             "FusedBatchNorm",
+            "FusedBatchNormV2",
+            "FusedBatchNormV3",
             "MaxPool",
             "MaxPoolV2",
             "AvgPool",

@@ -3,9 +3,11 @@
 use regraft_pass::prelude::*;
 
 use super::site::MALFORMED;
-use super::{Rule, Site, attr};
+use super::{Rule, Site, attr, missing};
 
 pub(super) const RULES: &[Rule] = &[
+    missing(&["QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3"], round_trip, "arithmetic")
+        .unless("the number of bits is not constant"),
     attr(
         &["QuantizeAndDequantizeV2", "QuantizeAndDequantizeV3"],
         &["round_mode", "narrow_range", "axis"],

@@ -12,7 +12,7 @@ pub(super) const RULES: &[Rule] = &[
     missing(&["CheckNumericsV2"], |site| rename(site, "CheckNumerics"), "`CheckNumerics`"),
     missing(&["HostConst"], |site| rename(site, "Const"), "`Const`"),
     missing(&["ParallelDynamicStitch"], |site| rename(site, "DynamicStitch"), "`DynamicStitch`"),
-    missing(&["QuantizeAndDequantizeV4"], |site| rename(site, "QuantizeAndDequantizeV2"), "`V2`"),
+    missing(&["QuantizeAndDequantizeV4"], quantize_and_dequantize_v4, "`V2`"),
     missing(
         &["GuaranteeConst", "EnsureShape", "StopGradient", "PreventGradient"],
         pass_through,
@@ -44,6 +44,12 @@ pub(super) fn rename(site: &mut Site<'_, '_>, other: &str) -> Outcome {
     takes_it.or_skip(format!("`{other}` does not take its type"))?;
     site.node_mut(root).op = other.into();
     Ok(())
+}
+
+/// A release that lacks `round_mode` computes otherwise, so stating it leads on to arithmetic there.
+fn quantize_and_dequantize_v4(site: &mut Site<'_, '_>) -> Outcome {
+    let node = site.as_op("QuantizeAndDequantizeV2", site.operands::<3>()?);
+    site.give_node(node.with_attr("round_mode", site.word("round_mode")))
 }
 
 fn pass_through(site: &mut Site<'_, '_>) -> Outcome {

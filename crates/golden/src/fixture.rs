@@ -119,7 +119,8 @@ fn pipeline(directives: &Directives<'_>, path: &Path, registry: &Registry) -> Ve
         _ => return Err("a fixture needs one line `// run: PASSES` or `// pipeline: NAME|FILE.toml`".into()),
     };
     let pipeline = pipeline.map_err(|error| error.to_string())?;
-    Ok((directives.all("target").fold(pipeline, Pipeline::with_target), directives.one("pipeline").is_some()))
+    let target = directives.all("target").map(|target| regraft_pass::target_beside(path, target));
+    Ok((target.fold(pipeline, Pipeline::with_target), directives.one("pipeline").is_some()))
 }
 
 fn module(directives: &Directives<'_>, source: &str, path: &Path, pipeline: &Pipeline) -> Verdict<Module> {

@@ -67,7 +67,7 @@ pub use gap::{Gap, is_blank};
 pub use manual::{Describe, Manual, OptionManual};
 pub use observe::{Observer, Site, Skip, Skips, Stats, Summary, Verifier};
 pub use patch::Patch;
-pub use pipeline::{Pipeline, Step};
+pub use pipeline::{Pipeline, Step, read_text, target_beside};
 pub use registry::{Options, PassInfo, PipelineInfo, Registry};
 pub use regraft_pass_macros::Describe;
 pub use rewrite::{AnyNode, Declined, OrSkip, Outcome, Rewrite, Root, Rule, skip};

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use regraft_ir::{Accuracy, Diagnostic, Result, did_you_mean, near_names};
 use toml::de::DeTable;
 
-use super::source::{Item, Source, Stated, read_text};
+use super::source::{Item, Source, Stated, read_text, target_beside};
 use super::{Pipeline, Resolver};
 use crate::rules::{PatternRule, Side};
 use crate::{Manual, code};
@@ -87,6 +87,8 @@ impl<'a> Reader<'a, '_> {
         let names = |key| Ok(source.strings(table, key)?.into_iter().map(|name| name.value).collect());
         let (inputs, outputs): (Result<_>, Result<_>) = (names("inputs"), names("outputs"));
         let target = table.get("target").map(|target| source.string(target)).transpose()?;
+        let target =
+            target.map(|target| Stated { value: target_beside(&source.path, &target.value), ..target });
         let pipeline =
             pipeline.then(Pipeline { inputs: inputs?, outputs: outputs?, target, ..Pipeline::default() });
         let has_more = table.keys().any(|key| !matches!(key.get_ref().as_ref(), "version" | "steps"));

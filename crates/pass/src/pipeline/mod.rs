@@ -14,7 +14,8 @@ use std::sync::Arc;
 use regraft_ir::{Diagnostic, Module, Result, did_you_mean};
 
 pub(crate) use self::file::File;
-use self::source::{Source, Stated, read_text};
+use self::source::{Source, Stated};
+pub use self::source::{read_text, target_beside};
 use crate::scope::covers;
 use crate::{Options, Pass, Registry, Scope, code};
 

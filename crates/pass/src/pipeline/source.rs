@@ -36,13 +36,13 @@ impl Stated {
     }
 }
 
-/// Reads UTF-8 or UTF-16, with or without a byte order mark.
-pub(super) fn read_text(path: &Path) -> io::Result<String> {
+/// Reads a file of settings, in UTF-8 or UTF-16, with or without a byte order mark.
+pub fn read_text(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     io::Read::read_to_end(&mut io::Read::take(fs::File::open(path)?, MAX_BYTES + 1), &mut bytes)?;
     let invalid = |reason: String| io::Error::new(io::ErrorKind::InvalidData, reason);
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(invalid("it is too large to be a pipeline".into()));
+        return Err(invalid("it is too large to be a file of settings".into()));
     }
     // Without a mark, the first character tells, since it is ASCII.
     let unit = match bytes[..] {
@@ -59,6 +59,16 @@ pub(super) fn read_text(path: &Path) -> io::Result<String> {
     let (pairs, rest) = bytes.as_chunks();
     let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
     text.ok().filter(|_| rest.is_empty()).ok_or_else(|| invalid("its UTF-16 text is damaged".into()))
+}
+
+/// A target as `file` states it. If it names another file, that path starts from `file`'s folder.
+pub fn target_beside(file: &Path, target: &str) -> String {
+    let beside = |name: &str| file.parent().unwrap_or(Path::new("")).join(name);
+    // A device may follow, as in `tf-1.15+gpu`.
+    let name = target.rsplit_once('+').map_or(target, |(name, _)| name);
+    let has_extension = name.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
+    let is_path = has_extension || name.contains(std::path::is_separator) || beside(name).is_file();
+    if is_path { beside(target).display().to_string() } else { target.into() }
 }
 
 impl Source {

@@ -192,9 +192,8 @@ impl CustomOp {
             results,
             attrs,
             is_stateful: !effects.is_pure(),
-            is_commutative: false,
-            retired_in: None,
             kernels: vec![Vec::new()],
+            ..Default::default()
         };
         Ok((signature, self.spec.effects(effects)))
     }

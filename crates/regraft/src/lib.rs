@@ -20,6 +20,7 @@
 //! Passes are written with the [`prelude`]. A crate whose `main` calls [`main`] is the whole tool, with that
 //! crate's passes added. Notices are `tracing` events at the level `WARN`.
 
+mod check;
 mod cli;
 mod code;
 mod diff;
@@ -33,6 +34,7 @@ mod verify;
 // The linker drops a crate that nothing names. This one names the crates of the passes that it lists.
 use regraft_pipelines as _;
 
+pub use check::{Assessment, Finding, Remedy, check};
 pub use cli::main;
 pub use diff::{DiffKind, DiffPart, Difference, diff};
 pub use load::{LoadOptions, load};
@@ -40,6 +42,7 @@ pub use optimize::{Optimizer, Recipe, optimize};
 pub use plugin::{PLUGIN_TIMEOUT, with_plugins};
 pub use regraft_formats::{Extent, write as save};
 pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
+pub use regraft_legalize::{Device, Target};
 pub use regraft_pass::Gap;
 pub use regraft_pass::{self as pass, prelude};
 pub use regraft_runtime::{Backend, Options, Session};

@@ -1,10 +1,10 @@
-use regraft_ir::{Module, Result};
-use regraft_legalize::Target;
+use regraft_ir::{Diagnostic, Module, Result};
+use regraft_legalize::{Device, Target};
 use regraft_pass::{Observer, Pipeline, Registry, Summary};
 
-use crate::LoadOptions;
 use crate::interface::require_outputs;
 use crate::load::require_sound;
+use crate::{LoadOptions, code};
 
 /// The safe clean-up.
 const DEFAULT_PIPELINE: &str = "default";
@@ -16,9 +16,11 @@ pub struct Recipe {
     pub pipeline: Option<String>,
     /// Passes with their options, as in `a,b(option=1)`. Without these or a pipeline, the clean-up runs.
     pub passes: Option<String>,
-    /// The TensorFlow to legalize for, such as `tf-1.3`. Without one, the result needs no newer
+    /// The TensorFlow to legalize for, such as `tf-1.3`, or a target file. Without one, the result needs no newer
     /// TensorFlow than the input did.
     pub target: Option<String>,
+    /// Where the target runs the result, whatever its spelling says.
+    pub device: Option<Device>,
 }
 
 /// A [`Recipe`] whose names and options have been checked, to apply to any number of models.
@@ -37,9 +39,13 @@ impl Optimizer {
             pipeline = pipeline.then(Pipeline::parse(passes, &registry)?);
         }
         pipeline = recipe.target.iter().fold(pipeline, Pipeline::with_target);
-        if let Some(target) = pipeline.target().map(str::parse::<Target>) {
-            let target = target.map_err(|error| pipeline.locate_target(error))?;
+        if let Some(spelling) = pipeline.target() {
+            let target =
+                settle_target(spelling, recipe.device).map_err(|error| pipeline.locate_target(error))?;
             pipeline = regraft_legalize::retarget(pipeline, target, &registry)?;
+        } else if let Some(device) = recipe.device {
+            return Err(Diagnostic::new(code::NO_TARGET, format!("`--device {device}` needs a target"))
+                .help("add `--target`, as in `--target tf-1.15`"));
         }
         Ok(Optimizer { registry, pipeline })
     }
@@ -66,6 +72,16 @@ impl Optimizer {
             None => regraft_legalize::hold_to_input(self.pipeline.clone(), module, &self.registry),
         }
     }
+}
+
+/// The target that the user asks for. They are told what is assumed of it.
+pub(crate) fn settle_target(spelling: &str, device: Option<Device>) -> Result<Target> {
+    let mut target: Target = spelling.parse()?;
+    if let Some(device) = device.filter(|&device| device != target.device()) {
+        target = target.on(device)?;
+    }
+    target.notices().iter().for_each(|notice| tracing::warn!("{notice}"));
+    Ok(target)
 }
 
 /// A pipeline, followed by what an [`Optimizer`] would run after it on this module.

@@ -1,26 +1,35 @@
-"""Records the op signatures, CPU kernels and run-time limits of the TensorFlow that runs this script.
+"""Records the op signatures and kernels of the TensorFlow that runs this script.
 
-Usage: record_release.py OUT.txt. Works from TensorFlow 1.3 on Python 3.6.
+Usage: record_release.py OUT.txt [--import MODULE]... [--load LIBRARY]...
+`regraft target capture` embeds it, so it stands alone. It works from TensorFlow 1.3 on Python 3.6.
 docs/targets.md describes the format.
 """
 
+import argparse
 import ctypes
+import importlib
 import os
 import re
 import string
-import sys
-from typing import Any, Dict, FrozenSet, Iterable, List
+from typing import Any, Dict, FrozenSet, Iterable, Iterator, List, Tuple
 
 os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISIBLE_DEVICES="")
 
 import numpy as np  # noqa: E402
 import tensorflow  # noqa: E402
-from release_probes import Kernel, name_punctuation, tf, type_name  # noqa: E402
 from tensorflow.core.framework import op_def_pb2, types_pb2  # noqa: E402
 
+tf = tensorflow.compat.v1 if hasattr(tensorflow.compat, "v1") else tensorflow
+
+# The types that each attribute may have; an attribute that is left out may have any.
+Kernel = Dict[str, FrozenSet[int]]
+
 FORMAT = 1
-CPU_DEVICES = ("CPU", "DEFAULT")
 PLAIN = frozenset((string.ascii_letters + string.digits + "_-./").encode())
+
+
+def type_name(code: int) -> str:
+    return str(types_pb2.DataType.Name(code))[3:].lower()
 
 
 def registered_ops() -> List[Any]:
@@ -41,34 +50,65 @@ def kernel_from(constraints: Iterable[Any]) -> Kernel:
     return kernel
 
 
-def kernels_from_text(op: str) -> List[Kernel]:
+def kernels_from_text(ops: List[Any]) -> Iterator[Tuple[str, str, Kernel]]:
     """Before 1.11 the table is reachable only as the text of the "No OpKernel" error."""
     from tensorflow.python import _pywrap_tensorflow_internal as extension
 
-    describe = ctypes.CDLL(extension.__file__)["_ZN10tensorflow22KernelsRegisteredForOpENS_11StringPieceE"]
-    text = ctypes.c_char_p()
-    describe(ctypes.byref(text), op.encode(), ctypes.c_size_t(len(op)))
-    return [
-        kernel_from(
-            (attr, [types_pb2.DataType.Value(name) for name in names.split(", ") if name])
-            for attr, names in re.findall(r"(\w+) in \[(.*?)\]", line)
-        )
-        for line in (text.value or b"").decode().splitlines()
-        if "device='CPU'" in line and "label=" not in line
-    ]
+    library = ctypes.CDLL(extension.__file__)
+    names = [f"_ZN10tensorflow22KernelsRegisteredForOp{abi}ENS_11StringPieceE" for abi in ("", "B5cxx11")]
+    describe = next((library[name] for name in names if hasattr(library, name)), None)
+    if describe is None:
+        raise SystemExit("this build of TensorFlow does not export its table of kernels")
+    for op in ops:
+        # Room for a std::string, whose first word points at its text under either ABI.
+        text = (ctypes.c_char_p * 4)()
+        describe(text, op.name.encode(), ctypes.c_size_t(len(op.name)))
+        for device, line in re.findall(r"device='(\w+)'(.*)", (text[0] or b"").decode()):
+            constraints = [
+                (attr, [types_pb2.DataType.Value(name) for name in types.split(", ") if name])
+                for attr, types in re.findall(r"(\w+) in \[(.*?)\]", line)
+            ]
+            if "label=" not in line:
+                yield op.name, device, kernel_from(constraints)
 
 
-def cpu_kernels(ops: List[Any]) -> Dict[str, List[Kernel]]:
+def registered_kernels(ops: List[Any]) -> Iterator[Tuple[str, str, Kernel]]:
+    """Each kernel that needs no label, with its op and its device."""
     try:
         from tensorflow.python.framework.kernels import get_all_registered_kernels
     except ImportError:
-        return {op.name: kernels_from_text(op.name) for op in ops}
-    table: Dict[str, List[Kernel]] = {op.name: [] for op in ops}
+        yield from kernels_from_text(ops)
+        return
     for kernel in get_all_registered_kernels().kernel:
-        if kernel.device_type in CPU_DEVICES and not kernel.label and kernel.op in table:
-            types = [(c.name, c.allowed_values.list.type) for c in kernel.constraint]
-            table[kernel.op].append(kernel_from(pair for pair in types if pair[1]))
+        types = [(c.name, c.allowed_values.list.type) for c in kernel.constraint]
+        if not kernel.label:
+            yield kernel.op, kernel.device_type, kernel_from(pair for pair in types if pair[1])
+
+
+def device_kernels(ops: List[Any], wanted: str) -> Dict[str, List[Kernel]]:
+    table: Dict[str, List[Kernel]] = {op.name: [] for op in ops}
+    for op, device, kernel in registered_kernels(ops):
+        if device in (wanted, "DEFAULT") and op in table:
+            table[op].append(kernel)
     return table
+
+
+def cpu_kernels(ops: List[Any]) -> Dict[str, List[Kernel]]:
+    return device_kernels(ops, "CPU")
+
+
+def name_punctuation() -> str:
+    """The characters, other than letters and digits, that the importer takes inside a node's name."""
+
+    def imports(name: str) -> bool:
+        try:
+            with tf.Graph().as_default():
+                tf.import_graph_def(tf.GraphDef(node=[tf.NodeDef(name=name, op="NoOp")]), name="")
+        except ValueError:
+            return False
+        return True
+
+    return "".join(mark for mark in string.punctuation if imports(f"a{mark}b"))
 
 
 def merged(kernels: List[Kernel]) -> List[Kernel]:
@@ -109,7 +149,10 @@ def shape_text(shape: Any) -> str:
 
 
 def tensor_text(tensor: Any) -> str:
-    values = ";".join(str(int(value)) for value in tf.make_ndarray(tensor).flat)
+    array = tf.make_ndarray(tensor)
+    if array.dtype.kind not in "iu":
+        return "?"
+    values = ";".join(str(int(value)) for value in array.flat)
     return f"{type_name(tensor.dtype)}{shape_text(tensor.tensor_shape)}{values}"
 
 
@@ -151,7 +194,7 @@ def arg_text(arg: Any) -> str:
     return f"{arg.name}:{count}{'&' * arg.is_ref}{'$' + attr if attr else type_name(arg.type)}"
 
 
-def op_line(op: Any, kernels: List[Kernel]) -> str:
+def op_line(op: Any, tables: List[Dict[str, List[Kernel]]]) -> str:
     flags = ["stateful"] * op.is_stateful + ["commutative"] * op.is_commutative
     if op.HasField("deprecation"):
         flags.append(f"retired={op.deprecation.version}")
@@ -161,28 +204,43 @@ def op_line(op: Any, kernels: List[Kernel]) -> str:
         [arg_text(arg) for arg in op.output_arg],
         [attr_text(attr) for attr in op.attr],
         flags,
-        sorted(kernel_text(kernel) for kernel in merged(kernels)),
+        *(sorted(kernel_text(kernel) for kernel in merged(table[op.name])) for table in tables),
     ]
     return " | ".join(" ".join(field) or "-" for field in fields)
 
 
-def main(path: str) -> None:
+def record() -> List[str]:
     ops = registered_ops()
-    kernels = cpu_kernels(ops)
-    op_lines = [op_line(op, kernels[op.name]) for op in ops]
-    lines = [
+    gpu = device_kernels(ops, "GPU")
+    # A build for the CPU alone lists some GPU kernels too, but none that computes.
+    tables = [cpu_kernels(ops)] + [gpu] * bool(gpu["MatMul"])
+    return [
         f"regraft-release {FORMAT}",
         f"version {tensorflow.__version__}",
         f"graph-version {tf.GRAPH_DEF_VERSION}",
         "types " + types_text(code for code in types_pb2.DataType.values() if 0 < code < 100),
         f"name-punctuation {name_punctuation()}",
+        "devices " + ",".join(["cpu", "gpu"][: len(tables)]),
+        f"ops {len(ops)}",
         "",
-        *op_lines,
+        *(op_line(op, tables) for op in ops),
     ]
-    with open(path + ".partial", "w", newline="\n") as file:
-        file.write("\n".join(lines) + "\n")
-    os.replace(path + ".partial", path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out")
+    parser.add_argument("--import", dest="modules", action="append", default=[])
+    parser.add_argument("--load", dest="libraries", action="append", default=[])
+    arguments = parser.parse_args()
+    for module in arguments.modules:
+        importlib.import_module(module)
+    for library in arguments.libraries:
+        tf.load_op_library(os.path.abspath(library))
+    text = "\n".join(record()) + "\n"
+    with open(arguments.out, "w", encoding="utf-8", newline="\n") as file:
+        file.write(text)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

@@ -1,10 +1,9 @@
 //! Records TensorFlow releases as targets, and tries legalization on the real ones.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueEnum;
 
 use crate::envs::{Environment, execute};
@@ -23,18 +22,8 @@ pub(crate) fn record(args: &RecordArgs) -> Result<()> {
     };
     let scratch = tempfile::tempdir()?;
     let recorded = scratch.path().join("release.txt");
-    execute(script(python, "record_release.py").arg(&recorded))?;
-
-    let text = fs::read_to_string(recorded)?;
-    let version =
-        text.lines().find_map(|line| line.strip_prefix("version ")).context("no version was recorded")?;
-    let name = format!("tf-{}.txt", version.split('.').take(2).collect::<Vec<_>>().join("."));
-    let registry = workspace_root().join("crates/ops/data").join(&name);
-    let path =
-        if registry.exists() { registry } else { workspace_root().join("passes/legalize/data").join(name) };
-    fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
-    println!("{}", path.display());
-    Ok(())
+    execute(script(python.clone(), "record_release.py").arg(&recorded))?;
+    execute(script(python, "store_release.py").arg(&recorded))
 }
 
 #[derive(clap::Args)]

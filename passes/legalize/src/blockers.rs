@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use regraft_pass::prelude::ops::Signature;
-use regraft_pass::prelude::ops::signature::{AttrKind, TypeSet};
+use regraft_pass::prelude::ops::signature::AttrKind;
 use regraft_pass::prelude::*;
 
 use crate::Target;
@@ -41,6 +41,8 @@ pub enum Cause {
     UnknownType(DType),
     /// An op and its type attributes, for which there is no CPU kernel.
     NoKernel(Name, String),
+    /// An op that has GPU kernels, and its type attributes, for which it has none.
+    NoGpuKernel(Name, String),
     /// An op and a use of it that has a kernel, and was seen to fail.
     Fails(Name, &'static Limit),
     /// A character in the node's name.
@@ -54,12 +56,6 @@ pub enum Cause {
 /// Limits on ranks and values are seen only where the types show them, so infer those first.
 pub fn blockers(module: &Module, target: Target) -> Vec<Blocker> {
     Judge::new(module, target).blockers(module).collect()
-}
-
-/// The oldest recorded release that runs `module` as it is, given its custom ops.
-pub fn oldest_target(module: &Module) -> Option<Target> {
-    let is_custom = |blocker: Blocker| matches!(blocker.cause, Cause::CustomOp(_));
-    Target::all().into_iter().find(|&target| Judge::new(module, target).blockers(module).all(is_custom))
 }
 
 pub(crate) fn versions_exclude(module: &Module, target: Target) -> bool {
@@ -157,7 +153,8 @@ impl Judge {
         }
         causes.extend(stranger.map(Cause::UnknownType));
         if has_valid_types && !has_kernel(theirs, &node.attrs) {
-            causes.push(Cause::NoKernel(op(), kernel_types(theirs, &node.attrs)));
+            let cause = if theirs.gpu_kernels.is_empty() { Cause::NoKernel } else { Cause::NoGpuKernel };
+            causes.push(cause(op(), kernel_types(theirs, &node.attrs)));
         }
         let met = limits(self.target, &node.op)
             .filter(|limit| self.is_thorough && self.usage(graph, id, theirs).meets(limit));
@@ -215,15 +212,7 @@ pub(crate) fn takes_types(target: Target, op: &str, attrs: &Attrs) -> bool {
 }
 
 fn has_kernel(theirs: &Signature, attrs: &Attrs) -> bool {
-    let is_within = |set: &TypeSet| {
-        // A type that a function leaves to its caller cannot be judged here.
-        let admits = |item: &Attr| item.to().is_none_or(|dtype| set.types.contains(&dtype));
-        match theirs.value(attrs, set.attr) {
-            Some(Attr::List(items)) => items.iter().all(admits),
-            value => value.is_some_and(admits),
-        }
-    };
-    theirs.kernels.iter().any(|kernel| kernel.iter().all(is_within))
+    theirs.kernels.iter().any(|kernel| theirs.serves(kernel, attrs))
 }
 
 /// The attributes that kernels are chosen by, as in `T = f32, Tshape = i64`.
@@ -257,6 +246,7 @@ impl fmt::Display for Cause {
             Cause::UnknownType(dtype) => write!(f, "there is no type {dtype}"),
             Cause::NoKernel(op, types) if types.is_empty() => write!(f, "there is no CPU kernel for `{op}`"),
             Cause::NoKernel(op, types) => write!(f, "there is no CPU kernel for `{op}` with {types}"),
+            Cause::NoGpuKernel(op, types) => write!(f, "there is no GPU kernel for `{op}` with {types}"),
             Cause::Fails(op, limit) if limit.conditions.is_empty() => {
                 write!(f, "the Python importer does not know `{op}`")
             }

@@ -1,18 +1,18 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regraft_pass::prelude::*;
 
-use crate::blockers::Judge;
+use crate::blockers::{Judge, called_functions};
 use crate::rules;
 use crate::types::other_index_types;
-use crate::{Blocker, Cause, Target, chosen_target, oldest_target};
+use crate::{Blocker, Cause, Device, Target, chosen_target, oldest_target};
 
 /// How many nodes a message names for one cause.
 const MAX_LISTED: usize = 8;
 
 /// Refuses a model that does not run on the target, with every reason at once.
 ///
-/// It looks for ops, attributes, types and CPU kernels that the release lacks, and for the uses that have
+/// It looks for ops, attributes, types and kernels that the release lacks, and for the uses that have
 /// a kernel and were seen to fail on the real release. It changes nothing.
 #[derive(Default, Deserialize, Describe)]
 #[serde(default, rename_all = "kebab-case")]
@@ -39,8 +39,29 @@ impl Pass for CheckTarget {
             let (target, nodes) = (judge.target, listed(&nodes));
             cx.notice(format!("on {target} {cause}, and the shapes do not show whether that hits {nodes}"));
         }
+        let ops = left_to_the_cpu(cx.module(), judge.target);
+        if !ops.is_empty() {
+            let (target, ops) = (judge.target, listed(&ops));
+            cx.notice(format!("on {target} these run on the CPU, which needs soft placement: {ops}"));
+        }
         Ok(())
     }
+}
+
+/// The ops of the nodes that a target for the GPU cannot place there.
+fn left_to_the_cpu(module: &Module, target: Target) -> Vec<String> {
+    if target.device() == Device::Cpu {
+        return Vec::new();
+    }
+    let called = called_functions(module);
+    let graphs = module.graphs().filter(|(name, _)| name.is_none_or(|name| called.contains(name)));
+    let nodes = graphs.flat_map(|(_, graph)| graph.nodes()).map(|(_, node)| node);
+    let is_left = |node: &&Node| {
+        let is_op = node.op != Node::ARGUMENT && target.release().signature(&node.op).is_some();
+        is_op && !target.runs_on_gpu(&node.op, &node.attrs)
+    };
+    let ops: BTreeSet<_> = nodes.filter(is_left).map(|node| &node.op).collect();
+    ops.into_iter().map(|op| format!("`{op}`")).collect()
 }
 
 pub(crate) fn refuse_blockers(cx: &mut Context<'_>, judge: Judge) -> Result<()> {
@@ -99,12 +120,16 @@ fn next_steps(module: &Module, target: Target, blockers: &[Blocker]) -> Vec<Stri
         steps.push("no output needs some of these nodes: `--passes dce` removes those".into());
     }
     if blockers.iter().any(|blocker| matches!(blocker.cause, Cause::CustomOp(_))) {
-        let passes = format!("legalize-ops(target={target}),legalize-types(target={target})");
-        steps.push(format!(
-            "if the runtime loads those ops from a library, use `--passes '{passes}'` in place of `--target`"
-        ));
+        steps.push(
+            "if the runtime loads those ops from a library, record it with `regraft target capture`, \
+             or list them as `custom-ops` in a target file"
+                .into(),
+        );
     }
-    match oldest_target(module).filter(|&oldest| oldest != target) {
+    if blockers.iter().any(|blocker| matches!(blocker.cause, Cause::NoGpuKernel(..))) {
+        steps.push("soft placement may run those nodes on the CPU: `--device cpu` tells".into());
+    }
+    match oldest_target(module).filter(|&oldest| oldest != target && target.is_recorded()) {
         Some(oldest) => steps.push(format!(
             "the model runs on {oldest}; for {target}, leave these nodes out with `--inputs` and `--outputs`"
         )),

@@ -4,6 +4,7 @@ use regraft_pass::{Pipeline, Registry};
 use crate::blockers::Judge;
 use crate::check_target::refuse_blockers;
 use crate::legalize_ops::legalize_ops;
+use crate::target::oldest;
 use crate::types::legalize_types;
 use crate::{Target, chosen_target};
 
@@ -39,8 +40,7 @@ impl Pass for HoldTarget {
 
 /// `pipeline`, made to give a result that needs no newer TensorFlow than `input` does. It needs no shapes.
 pub fn hold_to_input(pipeline: Pipeline, input: &Module, registry: &Registry) -> Result<Pipeline> {
-    let has_all = |&target: &Target| Judge::by_tables(input, target).blockers(input).next().is_none();
-    match Target::all().into_iter().find(has_all) {
+    match oldest(input, |target| Judge::by_tables(input, target)) {
         Some(target) => {
             Ok(pipeline.then(Pipeline::parse(&format!("hold-target(target=\"{target}\")"), registry)?))
         }

@@ -16,10 +16,10 @@ mod types;
 use regraft_pass::prelude::*;
 use regraft_pass::{Pipeline, PipelineInfo, Registry};
 
-pub use blockers::{Blocker, Cause, blockers, oldest_target};
+pub use blockers::{Blocker, Cause, blockers};
 pub use hold_target::hold_to_input;
 pub use limits::{Condition, Edge, Failure, Limit, Suspect};
-pub use target::Target;
+pub use target::{Device, Target, oldest_target};
 
 inventory::submit! { PipelineInfo::new("legalize", include_str!("legalize.toml")) }
 

@@ -79,7 +79,7 @@ impl Signature {
     /// The attributes that the signature lacks, without TensorFlow's own annotations such as `_class`.
     pub fn unknown_attrs<'a>(&'a self, attrs: &'a Attrs) -> impl Iterator<Item = (&'a str, &'a Attr)> {
         let named = attrs.iter().map(|(name, value)| (name.as_str(), value));
-        named.filter(|(name, _)| !name.starts_with('_') && self.attr_def(name).is_none())
+        named.filter(|(name, _)| !self.is_opaque && !name.starts_with('_') && self.attr_def(name).is_none())
     }
 
     fn check_operands(&self, attrs: &Attrs, operands: &[Operand<'_>]) -> Result<()> {

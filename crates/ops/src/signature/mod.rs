@@ -3,6 +3,7 @@
 mod check;
 mod kernel;
 mod parse;
+mod record;
 mod release;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,8 @@ use regraft_ir::{Attr, Attrs, Diagnostic, Node, Result};
 use regraft_tensor::DType;
 
 pub use kernel::TypeSet;
-pub use release::Release;
+pub use record::RECORD_MARK;
+pub use release::{Header, Release};
 
 /// The most operands or results that a count attribute may stand for.
 const MAX_LIST: usize = 1 << 20;
@@ -30,7 +32,7 @@ pub fn attr<'a>(node: &'a Node, name: &str) -> Option<&'a Attr> {
 }
 
 /// One op of one [`Release`].
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Signature {
     /// The op's name.
     pub name: &'static str,
@@ -46,8 +48,13 @@ pub struct Signature {
     pub is_commutative: bool,
     /// Graphs of this GraphDef version or a later one may not use the op.
     pub retired_in: Option<i32>,
-    /// Its CPU kernels, each of which serves the nodes that are within all of its sets.
+    /// The kernels that a node may use, each of which serves the nodes that are within all of its sets.
+    /// In a record they are the CPU's.
     pub kernels: Vec<Vec<TypeSet>>,
+    /// Its GPU kernels, if the release's are known.
+    pub gpu_kernels: Vec<Vec<TypeSet>>,
+    /// Whether only its name is known, so that a node may have any attributes.
+    pub is_opaque: bool,
 }
 
 /// A named input or output.
@@ -75,7 +82,7 @@ pub enum ArgType {
 }
 
 /// What an attribute may hold.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct AttrDef {
     /// Its name.
     pub name: &'static str,

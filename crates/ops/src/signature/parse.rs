@@ -7,21 +7,33 @@ use super::{Arg, ArgType, AttrDef, AttrKind, Signature, TypeSet};
 
 type Text = &'static str;
 
-pub(super) fn signature(line: Text) -> Option<Signature> {
-    let columns: Vec<Text> = line.split(" | ").collect();
-    let [name, operands, results, attrs, flags, kernels] = columns.try_into().ok()?;
-    let attrs = words(attrs).map(attr_def).collect::<Option<Vec<_>>>()?;
-    let args = |column| words(column).map(|word| arg(word, &attrs)).collect::<Option<Vec<_>>>();
-    Some(Signature {
+/// Reads six columns, or seven with the GPU's. An error is the part that cannot be read.
+pub(super) fn signature(columns: &[Text]) -> Result<Signature, Text> {
+    let &[name, operands, results, attrs, flags, cpu, ref gpu @ ..] = columns else { return Err(columns[0]) };
+    let attrs = each_word(attrs, attr_def)?;
+    let args = |column| each_word(column, |word| arg(word, &attrs));
+    let kernels = |column| each_word(column, |word| terms(word).map(type_set).collect());
+    let mut signature = Signature {
         name,
         operands: args(operands)?,
         results: args(results)?,
-        is_stateful: words(flags).any(|flag| flag == "stateful"),
-        is_commutative: words(flags).any(|flag| flag == "commutative"),
-        retired_in: words(flags).find_map(|flag| flag.strip_prefix("retired=")?.parse().ok()),
-        kernels: words(kernels).map(|kernel| terms(kernel).map(type_set).collect()).collect::<Option<_>>()?,
+        kernels: kernels(cpu)?,
+        gpu_kernels: kernels(gpu.first().unwrap_or(&"-"))?,
         attrs,
-    })
+        ..Default::default()
+    };
+    for flag in words(flags) {
+        match (flag, flag.strip_prefix("retired=").and_then(|version| version.parse().ok())) {
+            ("stateful", _) => signature.is_stateful = true,
+            ("commutative", _) => signature.is_commutative = true,
+            (_, version) => signature.retired_in = Some(version.ok_or(flag)?),
+        }
+    }
+    Ok(signature)
+}
+
+fn each_word<T>(column: Text, read: impl Fn(Text) -> Option<T>) -> Result<Vec<T>, Text> {
+    words(column).map(|word| read(word).ok_or(word)).collect()
 }
 
 /// A release newer than the registry may have types that no graph of ours can hold.
@@ -111,6 +123,7 @@ fn value(kind: AttrKind, text: Text) -> Option<Attr> {
         AttrKind::Bool => Attr::Bool(text.parse().ok()?),
         AttrKind::Type => Attr::Type(dtype(text)),
         AttrKind::Shape => Attr::Shape(shape(text)?),
+        AttrKind::Tensor if text == "?" => Attr::Opaque(Vec::new().into()),
         AttrKind::Tensor => {
             let (head, elements) = text.split_at(text.find(']')? + 1);
             let (name, dims) = head.split_at(head.find('[')?);

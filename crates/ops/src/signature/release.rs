@@ -1,95 +1,139 @@
 //! A release's record, of which only the ops that are asked for get parsed.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use regraft_ir::Result;
 use regraft_tensor::DType;
 use rustc_hash::FxHashMap;
 
-use super::{Signature, parse};
+use super::{Signature, parse, record};
 
-/// The ops and CPU kernels of one TensorFlow release, as `cargo xtask record-release` wrote them.
-///
-/// Records are part of the program, and a test parses each one whole: a malformed one panics.
+/// The ops and kernels of one TensorFlow, as `regraft target capture` writes them, or derived from such.
 #[derive(Debug)]
 pub struct Release {
     text: &'static str,
-    index: OnceLock<Index>,
+    base: Option<&'static Release>,
+    header: OnceLock<Header>,
+    ops: OnceLock<FxHashMap<&'static str, Arc<Entry>>>,
 }
 
-#[derive(Debug)]
-struct Index {
-    types: Vec<DType>,
-    name_punctuation: &'static str,
-    ops: FxHashMap<&'static str, Entry>,
+/// What holds for all of a release's ops.
+#[derive(Clone, Debug)]
+pub struct Header {
+    /// TensorFlow's version, such as `1.3.0`.
+    pub version: &'static str,
+    /// The GraphDef version that the release writes.
+    pub graph_version: i32,
+    /// The element types that it knows.
+    pub types: Vec<DType>,
+    /// What its importer takes inside a node's name, besides letters and digits.
+    pub name_punctuation: String,
+    /// Whether its GPU kernels are known.
+    pub has_gpu: bool,
 }
 
-#[derive(Debug)]
+/// One op. Releases in which it is the same share the entry.
+#[derive(Debug, Default)]
 struct Entry {
     line: &'static str,
+    /// Where the columns that are `=` come from.
+    base: Option<Arc<Entry>>,
     parsed: OnceLock<Box<Signature>>,
 }
 
+impl Entry {
+    fn columns(&self) -> Vec<&'static str> {
+        let inherited = self.base.as_ref().map(|base| base.columns()).unwrap_or_default();
+        let own = self.line.split(record::SEPARATOR).enumerate();
+        own.map(|(at, column)| if column == "=" { inherited[at] } else { column }).collect()
+    }
+
+    fn signature(&self) -> &Signature {
+        let malformed = |part| panic!("malformed record: `{part}` in {}", self.line);
+        self.parsed.get_or_init(|| Box::new(parse::signature(&self.columns()).unwrap_or_else(malformed)))
+    }
+}
+
 impl Release {
-    /// Wraps a record without reading it.
+    /// Wraps a record that is part of the program, without reading it. A malformed one panics when it is used.
     pub const fn new(text: &'static str) -> Release {
-        Release { text, index: OnceLock::new() }
+        Release { text, base: None, header: OnceLock::new(), ops: OnceLock::new() }
+    }
+
+    /// Like [`Release::new`], for a record that has only what differs from `base`.
+    pub const fn changes(base: &'static Release, text: &'static str) -> Release {
+        Release { text, base: Some(base), header: OnceLock::new(), ops: OnceLock::new() }
+    }
+
+    /// Reads a record from anywhere, whole. An error points at its line.
+    pub fn parse(text: &'static str) -> Result<Release> {
+        let header = record::header(text)?;
+        let signatures = record::signatures(text, &header)?;
+        Ok(Release::from_parts(header, signatures))
+    }
+
+    /// A release that has just these ops.
+    pub fn from_parts(header: Header, signatures: impl IntoIterator<Item = Signature>) -> Release {
+        let entry = |signature: Signature| {
+            (signature.name, Arc::new(Entry { parsed: Box::new(signature).into(), ..Entry::default() }))
+        };
+        let ops: FxHashMap<_, _> = signatures.into_iter().map(entry).collect();
+        Release { text: "", base: None, header: header.into(), ops: ops.into() }
+    }
+
+    /// What holds for all of its ops.
+    pub fn header(&self) -> &Header {
+        self.header.get_or_init(|| record::header(self.text).expect("a built-in record is well formed"))
     }
 
     /// TensorFlow's version, such as `1.3.0`.
     pub fn version(&self) -> &'static str {
-        self.header("version")
+        self.header().version
     }
 
     /// The GraphDef version that the release writes.
     pub fn graph_version(&self) -> i32 {
-        self.header("graph-version").parse().expect("a record's graph version is a number")
+        self.header().graph_version
     }
 
     /// Whether the release knows an element type.
     pub fn has_type(&self, dtype: DType) -> bool {
-        self.index().types.contains(&dtype)
+        self.header().types.contains(&dtype)
     }
 
     /// Whether its importer takes a character inside a node's name.
     pub fn allows_in_names(&self, character: char) -> bool {
-        character.is_ascii_alphanumeric() || self.index().name_punctuation.contains(character)
+        character.is_ascii_alphanumeric() || self.header().name_punctuation.contains(character)
     }
 
     /// The names of its ops, sorted.
     pub fn ops(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.lines().map(op_name)
+        let mut names: Vec<_> = self.index().keys().copied().collect();
+        names.sort_unstable();
+        names.into_iter()
+    }
+
+    /// The signatures of all its ops, sorted by name.
+    pub fn signatures(&self) -> impl Iterator<Item = &Signature> {
+        self.ops().filter_map(|op| self.signature(op))
     }
 
     /// The signature that the release has for an op.
     pub fn signature(&self, op: &str) -> Option<&Signature> {
-        let Entry { line, parsed } = self.index().ops.get(op)?;
-        let parse = || parse::signature(line).unwrap_or_else(|| panic!("malformed record: {line}"));
-        Some(parsed.get_or_init(|| Box::new(parse())))
+        self.index().get(op).map(|entry| entry.signature())
     }
 
-    fn header(&self, key: &str) -> &'static str {
-        let mut fields = self.text.lines().take_while(|line| !line.is_empty());
-        let value = fields.find_map(|line| line.strip_prefix(key)?.strip_prefix(' '));
-        value.unwrap_or_else(|| panic!("a record's header has `{key}`"))
-    }
-
-    fn lines(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.text.lines().skip_while(|line| !line.is_empty()).skip(1)
-    }
-
-    fn index(&self) -> &Index {
-        self.index.get_or_init(|| {
-            assert_eq!(self.header("regraft-release"), "1", "the record is in another format");
-            let entry = |line| (op_name(line), Entry { line, parsed: OnceLock::new() });
-            Index {
-                types: self.header("types").split(',').map(parse::dtype).collect(),
-                name_punctuation: self.header("name-punctuation"),
-                ops: self.lines().map(entry).collect(),
+    fn index(&self) -> &FxHashMap<&'static str, Arc<Entry>> {
+        self.ops.get_or_init(|| {
+            let mut ops = self.base.map(|base| base.index().clone()).unwrap_or_default();
+            for line in record::op_lines(self.text) {
+                let (name, rest) = line.split_once(' ').unwrap_or((line, ""));
+                let base = ops.remove(name);
+                if rest != "| removed" {
+                    ops.insert(name, Arc::new(Entry { line, base, parsed: OnceLock::new() }));
+                }
             }
+            ops
         })
     }
-}
-
-fn op_name(line: &str) -> &str {
-    &line[..line.bytes().position(|byte| byte == b' ').unwrap_or(line.len())]
 }

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use regraft_ir::{Diagnostic, Module, Port, Result};
 use regraft_tensor::npz;
 
+use super::show::quoted;
+use crate::optimize::settle_target;
 use crate::run::unknown_feed;
-use crate::{Backend, Extent, LoadOptions, Named, Options, code, interface};
+use crate::{Backend, Device, Extent, LoadOptions, Named, Options, Target, code, interface};
 
 #[derive(clap::Args)]
 pub(super) struct Model {
@@ -42,6 +44,22 @@ impl Model {
             outputs: or(self.outputs, defaults.outputs),
             ..self
         }
+    }
+
+    /// The model and its flags, to repeat in another command.
+    pub(super) fn spelling(&self) -> String {
+        let checkpoint = self.checkpoint.as_ref().map(|path| path.display().to_string());
+        let flags = [
+            ("inputs", self.inputs.join(",")),
+            ("outputs", self.outputs.join(",")),
+            ("checkpoint", checkpoint.unwrap_or_default()),
+            ("signature", self.signature.clone().unwrap_or_default()),
+            ("tags", self.tags.join(",")),
+        ];
+        let given = flags.iter().filter(|(_, value)| !value.is_empty());
+        given.fold(quoted(&self.path.display().to_string()), |line, (flag, value)| {
+            format!("{line} --{flag} {}", quoted(value))
+        })
     }
 
     fn options(&self, extent: Extent) -> LoadOptions {
@@ -133,6 +151,34 @@ fn announce<'a>(flag: &str, keys: impl Iterator<Item = &'a str>) {
             tracing::warn!("using --{flag} {} and {} more", shown.join(","), rest.len());
         }
         _ => tracing::warn!("using --{flag} {}", keys.join(",")),
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DeviceName {
+    /// Every node needs a CPU kernel.
+    Cpu,
+    /// A node needs a GPU kernel for its types, if its op has any.
+    Gpu,
+}
+
+#[derive(clap::Args)]
+pub(super) struct DeviceFlag {
+    /// Where the target runs the model [default: cpu, or what follows the target, as in tf-1.15+gpu].
+    #[arg(long, value_enum, ignore_case = true)]
+    device: Option<DeviceName>,
+}
+
+impl DeviceFlag {
+    pub(super) fn get(&self) -> Option<Device> {
+        self.device.map(|name| match name {
+            DeviceName::Cpu => Device::Cpu,
+            DeviceName::Gpu => Device::Gpu,
+        })
+    }
+
+    pub(super) fn target(&self, spelling: &str) -> Result<Target> {
+        settle_target(spelling, self.get())
     }
 }
 

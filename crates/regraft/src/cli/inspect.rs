@@ -2,13 +2,16 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use regraft_ir::{Attr, Diagnostic, Graph, Module, Node, Port, Result, Type};
+use regraft_legalize::{Target, oldest_target};
 use regraft_ops::TensorFlow;
+use regraft_pass::Registry;
 use regraft_pass::prelude::is_variable;
 use regraft_tensor::{DType, Shape, Size};
 use serde::Serialize;
 
 use super::flags::Model;
 use super::show;
+use crate::check::oldest_legalized;
 
 /// How many rows of a list the text shows.
 const MAX_ROWS: usize = 40;
@@ -56,6 +59,7 @@ struct Report {
     variable_bytes: u64,
     producer: i32,
     oldest_tensorflow: Option<String>,
+    oldest_after_legalizing: Option<String>,
     faults: Vec<Fault>,
 }
 
@@ -154,13 +158,11 @@ impl Report {
         let nodes = || module.graphs().flat_map(|(_, graph)| graph.nodes()).map(|(_, node)| node);
         let mut ops = BTreeMap::new();
         nodes().for_each(|node| *ops.entry(node.op.to_string()).or_default() += 1);
-        let is_custom = |op: &&String| {
-            regraft_ops::signature::REGISTRY.signature(op).is_none()
-                && !module.functions.contains_key(op.as_str())
-        };
+        let is_custom = |op: &&String| !Target::any_has(op) && !module.functions.contains_key(op.as_str());
         let variables = graph.nodes().map(|(_, node)| node).filter(|node| is_variable(node));
         let variables: Vec<_> = variables.map(Described::variable).collect();
-        Ok(Report {
+        let oldest = oldest_target(&module);
+        let mut report = Report {
             tags: regraft_formats::tag_sets(&module)?,
             signatures: regraft_formats::signatures(&module)?.into_iter().map(Signature::from).collect(),
             assets: nodes().filter_map(Node::asset).map(String::from).collect(),
@@ -177,9 +179,15 @@ impl Report {
             ops,
             constant_bytes: nodes().filter_map(Node::literal).map(|value| value.stored_bytes() as u64).sum(),
             producer: module.producer(),
-            oldest_tensorflow: regraft_legalize::oldest_target(&module).map(|target| target.to_string()),
+            oldest_tensorflow: oldest.map(|target| target.to_string()),
+            oldest_after_legalizing: None,
             faults: faults.into_iter().map(Fault::from).collect(),
-        })
+        };
+        if report.faults.is_empty() {
+            let legalized = oldest_legalized(module, oldest, &Registry::linked()?);
+            report.oldest_after_legalizing = legalized.map(|target| target.to_string());
+        }
+        Ok(report)
     }
 }
 
@@ -231,6 +239,8 @@ impl fmt::Display for Report {
         totals.push(["GraphDef version".into(), self.producer.to_string()]);
         let oldest = self.oldest_tensorflow.as_deref().unwrap_or("none of the targets runs it as it is");
         totals.push(["oldest TensorFlow".into(), oldest.into()]);
+        let legalized = self.oldest_after_legalizing.as_deref().unwrap_or("not known: try `regraft check`");
+        totals.push(["after legalizing".into(), legalized.into()]);
         section(f, "model", totals.into_iter())?;
 
         let row = |Fault { function, node, message }: &Fault| {

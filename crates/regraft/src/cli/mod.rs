@@ -1,6 +1,7 @@
 //! The command line. Each command returns what it has for standard output.
 
 mod bench;
+mod check;
 mod ckpt;
 mod convert;
 mod diff;
@@ -17,6 +18,7 @@ mod report;
 mod run;
 mod schema;
 mod show;
+mod target;
 mod terminal;
 mod test;
 mod verify;
@@ -41,6 +43,7 @@ use crate::{code, plugin};
     after_help = "\
 Examples:
   regraft inspect model.pb
+  regraft check model.pb --target tf-1.3
   regraft opt model.pb -o old.pb --target tf-1.3
   regraft opt model.meta -o frozen.pb --pipeline inference --outputs logits
   regraft run model.pb --feed in.npz -o out.npz
@@ -75,12 +78,14 @@ impl Cli {
 #[derive(Subcommand)]
 enum Command {
     Opt(Box<opt::Args>),
+    Check(check::Args),
     Run(run::Args),
     Bench(bench::Args),
     Inspect(inspect::Args),
     Convert(convert::Args),
     Diff(diff::Args),
     Ckpt(ckpt::Args),
+    Target(target::Args),
     Passes(passes::Args),
     Explain(explain::Args),
     Schema(schema::Args),
@@ -92,12 +97,14 @@ impl Command {
     fn run(self) -> Result<String> {
         match self {
             Command::Opt(args) => args.run(),
+            Command::Check(args) => args.run(),
             Command::Run(args) => args.run(),
             Command::Bench(args) => args.run(),
             Command::Inspect(args) => args.run(),
             Command::Convert(args) => args.run(),
             Command::Diff(args) => args.run(),
             Command::Ckpt(args) => args.run(),
+            Command::Target(args) => args.run(),
             Command::Passes(args) => args.run(),
             Command::Explain(args) => args.run(),
             Command::Schema(args) => args.run(),

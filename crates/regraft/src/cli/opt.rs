@@ -8,7 +8,7 @@ use regraft_pass::{Observer, Skips, Summary};
 use regraft_variables::is_training_flag;
 
 use super::dump::Dumps;
-use super::flags::Model;
+use super::flags::{DeviceFlag, Model};
 use super::plugins::Plugins;
 use super::report::Report;
 use super::show;
@@ -43,9 +43,11 @@ pub(super) struct Args {
     /// Passes with their options, as in 'a,b(option=1)'. `regraft passes` lists them.
     #[arg(long, value_name = "A,B")]
     passes: Option<String>,
-    /// The TensorFlow that must run the result, such as tf-1.3 [default: any that runs the input].
+    /// The TensorFlow that must run the result, such as tf-1.3, or a target file [default: any that runs the input].
     #[arg(long, value_name = "T")]
     target: Option<String>,
+    #[command(flatten)]
+    device: DeviceFlag,
     #[command(flatten)]
     plugins: Plugins,
     #[command(flatten)]
@@ -71,6 +73,7 @@ impl Args {
             pipeline,
             passes,
             target,
+            device,
             plugins,
             verify,
             mut dumps,
@@ -80,7 +83,8 @@ impl Args {
         } = self;
         let extent =
             if Form::for_output(&output)?.is_saved_model() { Extent::MetaGraph } else { Extent::Signature };
-        let optimizer = Optimizer::new(&Recipe { pipeline, passes, target }, plugins.registry()?)?;
+        let recipe = Recipe { pipeline, passes, target, device: device.get() };
+        let optimizer = Optimizer::new(&recipe, plugins.registry()?)?;
         let model = model.or(optimizer.load_options());
         let module = model.load_to(extent)?;
         model.announce_inputs(&module);

@@ -42,7 +42,7 @@ fn schema(registry: &Registry) -> Value {
             "inputs": strings("The tensors that will be fed. `--inputs` wins over it."),
             "outputs": strings("The tensors that will be fetched. `--outputs` wins over it."),
             "target": {
-                "description": "The TensorFlow that must run the result. `--target` wins over it.",
+                "description": "The TensorFlow that must run the result, or a target file from this file's folder. `+gpu` may follow. `--target` wins over it.",
                 "type": "string",
                 "examples": targets,
             },

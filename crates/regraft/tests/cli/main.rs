@@ -1,6 +1,7 @@
 //! Tests through the command.
 
 mod bad_input;
+mod check;
 mod checkpoints;
 mod commands;
 mod golden;
@@ -11,6 +12,7 @@ mod registered;
 mod saved_models;
 mod schema;
 mod seeing;
+mod targets;
 mod verify;
 
 use std::fs::{self, File};

@@ -1,0 +1,161 @@
+//! What stops a model on a target, and what removes each obstacle. That is found by trying, on a copy.
+
+mod provenance;
+mod trial;
+
+use regraft_ir::{Module, Name, Result};
+use regraft_legalize::{Blocker, Target, blockers, oldest_target};
+use regraft_pass::prelude::FxHashMap;
+use regraft_pass::{Pipeline, Registry, Summary};
+
+use self::provenance::Provenance;
+use self::trial::{Trial, legalize};
+use crate::interface::require_outputs;
+use crate::load::located;
+
+/// A larger model is not legalized just to be described.
+const MAX_NODES_TO_TRY: usize = 200_000;
+
+/// How a model fares on a target.
+#[derive(Clone, Debug, Default)]
+pub struct Assessment {
+    /// Every blocker, grouped by its cause and its fix. With none, the model runs as it is.
+    pub findings: Vec<Finding>,
+    /// The mildest remedy that removes them all, if there are any and one does.
+    pub remedy: Option<Remedy>,
+    /// What the passes had to say on the way.
+    pub notices: Vec<String>,
+}
+
+/// Nodes that one cause stops.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// What the target has against them.
+    pub cause: String,
+    /// Each node's function, unless it is in the main graph, and its name. Empty if the file is at fault.
+    pub nodes: Vec<(Option<Name>, Name)>,
+    /// The mildest remedy that was seen to remove the cause, or why none did.
+    pub fix: Result<Remedy, String>,
+}
+
+/// What to ask of `opt`, besides the target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Remedy {
+    /// The pipeline that runs first: `default` or `inference`.
+    pub pipeline: &'static str,
+    /// Whether it accepts narrower types.
+    pub is_lossy: bool,
+}
+
+impl Remedy {
+    const MILDEST_FIRST: [Remedy; 4] = [
+        Remedy { pipeline: "default", is_lossy: false },
+        Remedy { pipeline: "inference", is_lossy: false },
+        Remedy { pipeline: "default", is_lossy: true },
+        Remedy { pipeline: "inference", is_lossy: true },
+    ];
+
+    /// The passes that run between the pipeline and `--target`'s own.
+    pub fn passes(self) -> Option<&'static str> {
+        self.is_lossy.then_some("legalize-ops,legalize-types(lossy)")
+    }
+
+    /// The flags of `opt` that apply it, as a shell takes them.
+    pub fn flags(self) -> String {
+        match self.passes() {
+            Some(passes) => format!("--pipeline {} --passes '{passes}'", self.pipeline),
+            None if self == Remedy::MILDEST_FIRST[0] => String::new(),
+            None => format!("--pipeline {}", self.pipeline),
+        }
+    }
+}
+
+/// Finds all that stops a module that [`load`](crate::load()) gave, and tries each [`Remedy`] on it.
+pub fn check(mut module: Module, target: Target, registry: &Registry) -> Result<Assessment> {
+    regraft_ops::infer_types(&mut module).map_err(|error| located(&module, error))?;
+    let found = blockers(&module, target);
+    if found.is_empty() {
+        let mut summary = Summary::default();
+        Pipeline::parse("check-target", registry)?
+            .with_target(target.to_string())
+            .run(module, &mut [&mut summary])?;
+        return Ok(Assessment { notices: summary.notices, ..Assessment::default() });
+    }
+    require_outputs(&module)?;
+    let provenance = Provenance::mark(&mut module, &found)?;
+
+    let (mut assessment, mut prepared) = (Assessment::default(), FxHashMap::default());
+    let (mut fixes, mut strays) = (vec![Err(String::new()); found.len()], Vec::new());
+    for remedy in Remedy::MILDEST_FIRST {
+        let pipeline = Pipeline::load(remedy.pipeline, registry)?.with_target(target.to_string());
+        let start = prepared.entry(remedy.pipeline).or_insert_with(|| pipeline.run(module.clone(), &mut []));
+        let start = match start {
+            Ok(start) => start.clone(),
+            Err(error) if remedy == Remedy::MILDEST_FIRST[0] => return Err(error.clone()),
+            Err(error) => {
+                let message = provenance::unmarked(error.message());
+                let notice = format!("`--pipeline {}` refuses the model: {message}", remedy.pipeline);
+                assessment.notices.extend((!remedy.is_lossy).then_some(notice));
+                continue;
+            }
+        };
+        let trial = Trial::run(start, &legalization(remedy.passes(), target, registry)?, target, &provenance);
+        for (index, fix) in fixes.iter_mut().enumerate().filter(|(_, fix)| fix.is_err()) {
+            *fix = trial.unfixed.get(&index).cloned().map_or(Ok(remedy), Err);
+        }
+        strays = trial.strays;
+        if trial.unfixed.is_empty() && strays.is_empty() {
+            (assessment.remedy, assessment.notices) = (Some(remedy), trial.notices);
+            break;
+        }
+    }
+    let strays = strays.into_iter().map(|(blocker, reason)| (blocker, Err(reason)));
+    assessment.findings = grouped(found.into_iter().zip(fixes).chain(strays));
+    Ok(assessment)
+}
+
+fn legalization(passes: Option<&str>, target: Target, registry: &Registry) -> Result<Pipeline> {
+    let first = passes.map(|passes| Pipeline::parse(passes, registry)).transpose()?;
+    regraft_legalize::retarget(first.unwrap_or_default(), target, registry)
+}
+
+/// The worst come first, and otherwise those whose nodes do.
+fn grouped(blockers: impl Iterator<Item = (Blocker, Result<Remedy, String>)>) -> Vec<Finding> {
+    let (mut findings, mut positions) = (Vec::new(), FxHashMap::default());
+    for (Blocker { function, node, cause }, fix) in blockers {
+        let position = *positions.entry((cause.to_string(), fix)).or_insert_with_key(|(cause, fix)| {
+            findings.push(Finding { cause: cause.clone(), nodes: Vec::new(), fix: fix.clone() });
+            findings.len() - 1
+        });
+        findings[position].nodes.extend(node.map(|(_, name)| (function, name)));
+    }
+    let mildness = |remedy: &Remedy| Remedy::MILDEST_FIRST.iter().rev().position(|other| other == remedy);
+    findings.sort_by_key(|finding| finding.fix.as_ref().ok().and_then(mildness));
+    findings
+}
+
+/// The oldest recorded release that runs a module once it is pruned and legalized, given its custom ops.
+/// `as_is` runs it unchanged. `None` if no release does, or the module is too large to try at a glance.
+pub(crate) fn oldest_legalized(module: Module, as_is: Option<Target>, registry: &Registry) -> Option<Target> {
+    let mut older: Vec<_> = Target::all().into_iter().take_while(|&target| Some(target) != as_is).collect();
+    if older.is_empty() {
+        return as_is;
+    }
+    require_outputs(&module).ok()?;
+    if module.graphs().map(|(_, graph)| graph.len()).sum::<usize>() > MAX_NODES_TO_TRY {
+        return None;
+    }
+    let pruned = Pipeline::parse("dce", registry).ok()?.run(module, &mut []).ok()?;
+    let runs_on = |&target: &Target| {
+        let pipeline = legalization(None, target, registry);
+        pipeline.is_ok_and(|pipeline| legalize(pruned.clone(), &pipeline, target).leaves_only_custom_ops())
+    };
+    // Most models reach the oldest of all. For the others, a release takes nearly all that older ones do.
+    let oldest = older.remove(0);
+    if runs_on(&oldest) {
+        return Some(oldest);
+    }
+    let known = oldest_target(&pruned).or(as_is);
+    older = older.into_iter().take_while(|&target| Some(target) != known).collect();
+    older.get(older.partition_point(|target| !runs_on(target))).copied().or(known)
+}

@@ -19,7 +19,9 @@ fn above_threshold(site: &mut Site<'_, '_>) -> Outcome {
     let [boxes, scores, most, overlap, least] = site.operands()?;
     let is_good = op!(site, Greater(scores, { site.cast(least, site.dtype(scores)) }));
     let good = site.positions(is_good);
-    give!(site, Gather(good, NonMaxSuppressionV2(Gather(boxes, good), Gather(scores, good), most, overlap)))
+    // `V2` never chooses a box with the lowest finite score.
+    let scores = op!(site, Maximum(Gather(scores, good), { f64::from(f32::MIN.next_up()) }));
+    give!(site, Gather(good, NonMaxSuppressionV2(Gather(boxes, good), scores, most, overlap)))
 }
 
 fn padded(site: &mut Site<'_, '_>) -> Outcome {

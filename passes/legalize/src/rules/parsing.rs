@@ -24,6 +24,7 @@ fn parse_v2(site: &mut Site<'_, '_>) -> Outcome {
             };
             (0..count).map(key).collect::<Outcome<Vec<_>>>()
         });
+    (site.rank(records)? <= 1).or_skip("TensorFlow takes only a record or a vector of them")?;
     let (is_single, names) = (site.rank(records)? == 0, site.flat(names));
     parse(site, is_single, names, [[sparse?, ragged?].concat(), dense?], 5)
 }
@@ -81,7 +82,8 @@ fn parse(
     for (feature, dtype) in (plain.len()..count).zip(splits) {
         let rows = op!(site, Reshape(Slice({ id.result(feature) }, [0, 0], [{ -1 }, 1]), [{ -1 }]));
         let lengths = op!(site, UnsortedSegmentSum(OnesLike(rows), Add(rows, 1.0), Add(Size(records), 1)));
-        let splits = op!(site, Cumsum(lengths, 0));
+        // A single record has no rows to split.
+        let splits = if is_single { site.join(&[]) } else { op!(site, Cumsum(lengths, 0)) };
         results.push(site.cast(splits, dtype));
     }
     site.give_all(&results)

@@ -123,7 +123,7 @@ fn dequantize(site: &mut Site<'_, '_>) -> Outcome {
 }
 
 fn quantize(site: &mut Site<'_, '_>) -> Outcome {
-    let ([input, given, _], dtype) = (site.operands()?, site.result_dtype(0));
+    let ([input], dtype) = (site.operands()?, site.result_dtype(0));
     (site.word("mode") == "SCALED").or_skip("only the mode `SCALED` is written out")?;
     let ((low, high), [x, least, most]) = (integers(site, dtype)?, by_range(site)?);
     // The range takes in zero, and has a least width.
@@ -147,6 +147,8 @@ fn quantize(site: &mut Site<'_, '_>) -> Outcome {
     };
     let stored = op!(site, Cast(Reshape(whole, Shape(input)); DstT = dtype.storage()));
     let result = site.emit(Node::new("Bitcast", [stored]).with_attr("type", dtype));
-    let [least, most] = [least, most].map(|bound| op!(site, Reshape(bound, Shape(given))));
+    // One range is given as scalars, even along an axis.
+    let sizes = op!(site, Slice([Size(least)], [0], [Cast(NotEqual(Size(least), 1); DstT = DType::I32)]));
+    let [least, most] = [least, most].map(|bound| op!(site, Reshape(bound, sizes)));
     site.give_all(&[result, least, most])
 }

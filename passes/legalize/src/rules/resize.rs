@@ -28,6 +28,7 @@ fn half_pixel(site: &mut Site<'_, '_>) -> Outcome {
     site.known_ints(sizes)
         .is_none_or(|sizes| sizes.iter().all(|&size| size > 0))
         .or_skip("a size is not positive")?;
+    let is_copy = op!(site, All(Equal(sizes, { site.shape_part(input, 1, Some(3)) }), 0));
     let mut image = site.cast(input, site.result_dtype(0));
     for axis in if site.op() == "ResizeBicubic" { [1, 2] } else { [2, 1] } {
         let (from, to) = (site.dim(input, axis), op!(site, Gather(sizes, { axis - 1 })));
@@ -39,7 +40,7 @@ fn half_pixel(site: &mut Site<'_, '_>) -> Outcome {
                 let nearest = op!(site, Floor(centres));
                 line.pick(site, nearest)
             }
-            "ResizeBilinear" => line.linear(site, centres),
+            "ResizeBilinear" => line.linear(site, centres, is_copy),
             _ => line.cubic(site, centres),
         };
     }
@@ -67,11 +68,15 @@ impl Line {
         op!(site, Mul(pixels, Reshape(weights, [{ -1 }, { vec![1; 3 - self.axis as usize] }])))
     }
 
-    fn linear(&self, site: &mut Site<'_, '_>, centres: Value) -> Value {
+    /// An image that keeps both its sizes is copied, so its infinities do not turn into NaN.
+    fn linear(&self, site: &mut Site<'_, '_>, centres: Value, is_copy: Value) -> Value {
         let places = op!(site, Sub(centres, 0.5));
         let [low, high] =
             [op!(site, Floor(places)), op!(site, Ceil(places))].map(|places| self.pick(site, places));
-        let (rise, share) = (op!(site, Sub(high, low)), op!(site, Sub(places, Floor(places))));
+        let (mut rise, share) = (op!(site, Sub(high, low)), op!(site, Sub(places, Floor(places))));
+        if site.constant_value(is_copy) != Some(&Tensor::scalar(false)) {
+            rise = op!(site, Select(is_copy, ZerosLike(rise), rise));
+        }
         op!(site, Add(low, { self.weigh(site, rise, share) }))
     }
 

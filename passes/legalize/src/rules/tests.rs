@@ -46,8 +46,17 @@ const UNRECORDED: &[&str] = &[
 /// The cases of the ops that have rules.
 static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
     let ops: BTreeSet<_> = all().flat_map(|rule| rule.ops).copied().collect();
-    recorded::cases().into_iter().filter(|case| ops.contains(&*case.node.op)).collect()
+    recorded::cases()
+        .into_iter()
+        .filter(|case| ops.contains(&*case.node.op) && !is_the_exception(case))
+        .collect()
 });
+
+/// The one departure that docs/rules.md admits to.
+fn is_the_exception(case: &Case) -> bool {
+    let has_infinite_box = || case.operands[0].value.to_f64s().unwrap().iter().any(|edge| edge.is_infinite());
+    case.node.op == "NonMaxSuppressionV5" && has_infinite_box()
+}
 
 fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)

@@ -2,6 +2,7 @@
 
 mod limits;
 mod probes;
+mod random;
 mod sweep;
 mod tensorflow;
 mod trial;
@@ -18,12 +19,15 @@ enum Command {
     Sweep(sweep::Args),
     /// Records which uses of its ops each release rejects or gets wrong, though it has kernels for them.
     Limits(limits::Args),
+    /// Runs random graphs before and after a pipeline, on the real TensorFlow and in the interpreter.
+    Random(random::Args),
 }
 
 fn main() -> Result<()> {
     match Command::parse() {
         Command::Sweep(args) => sweep::run(&args),
         Command::Limits(args) => limits::run(&args),
+        Command::Random(args) => random::run(&args),
     }
 }
 

@@ -128,7 +128,7 @@ fn judge(trial: &Trial, optimizer: &Optimizer, release: &mut TensorFlow) -> Resu
 }
 
 /// Whether a notice names this kind of failure.
-fn foretell(notices: &[String], fault: &Fault) -> bool {
+pub(crate) fn foretell(notices: &[String], fault: &Fault) -> bool {
     let words: &[&str] = match fault {
         Fault::Differs(_) => &["gives other results", "would wrap"],
         Fault::Rejects(_) | Fault::Aborts => &["rejects", "aborts"],

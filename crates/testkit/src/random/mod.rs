@@ -38,6 +38,7 @@ mod integers;
 mod state;
 #[cfg(test)]
 mod tests;
+mod varied;
 
 use std::cell::Cell;
 
@@ -49,6 +50,7 @@ use regraft_pass::Registry;
 pub use self::graphs::fixtures;
 pub use self::integers::integer_fixtures;
 pub use self::state::stateful_fixtures;
+pub use self::varied::{Precision, Sample, varied_fixtures};
 
 /// What a pass did with the graphs that it was tried on.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,70 +1,66 @@
 use regraft_pass::prelude::*;
 
-use crate::layer::Layer;
+use crate::affine::{self, Affine, BATCH_NORMS};
+use crate::layer::{self, Layer, PRODUCTS};
 
 /// Folds batch normalization into the weights and bias of the layer before it.
 ///
-/// The layer is a `Conv2D`, `DepthwiseConv2dNative` or `MatMul` with constant `f32` or `f64` weights, with
-/// or without a bias. It takes over a `FusedBatchNorm` that uses saved statistics, and also the form that is
-/// written out: a `Mul` and then an `Add`, each by a constant for every channel. Weights that several layers
-/// share are copied. Results are rounded differently.
+/// The layer is a convolution, which may be 3-D, depthwise or transposed, or a product with a matrix. It has
+/// constant `f32` or `f64` weights, with or without a bias. Ops that keep its channels apart may follow it:
+/// `Squeeze`, `ExpandDims`, `Reshape`, `Transpose` and `BatchToSpaceND`. It takes over a `FusedBatchNorm` that
+/// uses saved statistics, a `BatchNormWithGlobalNormalization`, and the forms that are written out: any chain of
+/// `Mul`, `RealDiv`, `Add`, `Sub` and `BiasAdd` by a constant for every channel. A bias of zeros goes.
+///
+/// Results are rounded differently. Nothing is folded if weights would overflow or underflow, if a bias would
+/// swallow an epsilon, or if the copies of weights that several layers share would take more than 4 MiB.
 #[derive(Deserialize, Describe)]
 struct FoldBatchNorms;
 
-inventory::submit! { PassInfo::rewrite::<FoldBatchNorms>("fold-batch-norms") }
+inventory::submit! { PassInfo::module::<FoldBatchNorms>("fold-batch-norms") }
+
+/// A term that is this much smaller than another loses a part of its digits in their sum.
+const EPSILON_RATIO: f64 = 1.0 / 128.0;
+
+impl Pass for FoldBatchNorms {
+    fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        let has =
+            |test: fn(&str) -> bool| cx.module().graphs().any(|(_, graph)| graph.ops().any(|op| test(op)));
+        if !has(|op| PRODUCTS.contains(&op)) {
+            return Ok(());
+        }
+        if has(layer::needs_shapes) {
+            cx.infer_types()?;
+        }
+        cx.rewrite(&[self])
+    }
+}
 
 impl Rewrite for FoldBatchNorms {
     type Root = AnyNode;
 
     fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
-        let (graph, node) = (patch.graph(), patch.root_node());
-        match (node.op.as_str(), &node.operands[..]) {
-            (
-                "FusedBatchNorm" | "FusedBatchNormV2" | "FusedBatchNormV3",
-                &[x, scale, offset, mean, variance],
-            ) => fused(x, [scale, offset, mean, variance], patch),
-            ("Mul" | "Add" | "AddV2", &[x, y]) => match (graph.constant(x), graph.constant(y)) {
-                (None, Some(constant)) => written_out(x, constant, patch),
-                (Some(constant), None) => written_out(y, constant, patch),
-                _ => Ok(()),
-            },
-            _ => Ok(()),
+        let (graph, root) = (patch.graph(), patch.root());
+        let Some((x, _)) = affine::operands(graph, &graph[root]) else { return Ok(()) };
+        let is_batch_norm = BATCH_NORMS.contains(&graph[root].op.as_str());
+        let Some(layer) = Layer::behind(x, graph)? else {
+            return (!is_batch_norm).or_skip("it does not follow a convolution");
+        };
+        let step = Affine::of(graph, root, layer.channels)?;
+        if let Some(shift) = step.shift.as_ref().filter(|_| !is_batch_norm) {
+            match &layer.bias {
+                Some(bias) => (!swallows(bias, shift) && !swallows(shift, bias))
+                    .or_skip("one term may be an epsilon, which the other would swallow")?,
+                // It is the layer's bias already.
+                None if step.scale.is_none() && shift.iter().any(|&value| value != 0.0) => return Ok(()),
+                None => {}
+            }
         }
+        layer.absorb(step, patch)
     }
 }
 
-fn fused(x: Value, parameters: [Value; 4], patch: &mut Patch<'_>) -> Outcome {
-    let (graph, root, node) = (patch.graph(), patch.root(), patch.root_node());
-    let attr = |name| ops::attr(node, name);
-    (attr("is_training") == Some(&Attr::Bool(false))).or_skip("it uses the statistics of the batch")?;
-    (!(1..node.results.len()).any(|port| graph.is_used(root.result(port))))
-        .or_skip("its statistics are used")?;
-    let layer = Layer::behind(x, graph)?.or_skip("it does not follow a convolution")?;
-    (attr("data_format") == Some(&layer.channels.format.into())).or_skip("its layout is not the layer's")?;
-    let epsilon = attr("epsilon").and_then(Attr::to::<f32>).or_skip("its epsilon is not a number")?;
-    let [Some(gamma), Some(beta), Some(mean), Some(variance)] =
-        parameters.map(|value| layer.channels.listed(graph.constant(value)?))
-    else {
-        return skip("its parameters are not constants for each channel");
-    };
-    let scale =
-        gamma.iter().zip(variance).map(|(gamma, variance)| gamma / (variance + f64::from(epsilon)).sqrt());
-    let scale: Vec<_> = scale.collect();
-    let shift: Vec<_> =
-        beta.iter().zip(mean).zip(&scale).map(|((beta, mean), scale)| beta - mean * scale).collect();
-    layer.absorb(Some(&scale), Some(&shift), patch)
-}
-
-fn written_out(x: Value, constant: &Tensor, patch: &mut Patch<'_>) -> Outcome {
-    let Some(layer) = Layer::behind(x, patch.graph())? else { return Ok(()) };
-    let values =
-        layer.channels.broadcast(constant).or_skip("the constant is not one value for each channel")?;
-    if patch.root_node().op == "Mul" {
-        return layer.absorb(Some(&values), None, patch);
-    }
-    if layer.bias.is_none() {
-        return Ok(());
-    }
-    (constant.len() > 1).or_skip("a scalar may be an epsilon, which the bias would swallow")?;
-    layer.absorb(None, Some(&values), patch)
+/// Whether `small` is one number for all channels, and far smaller than `large` in any of them.
+fn swallows(large: &[f64], small: &[f64]) -> bool {
+    let is_uniform = small.iter().all(|&value| value != 0.0 && value == small[0]);
+    is_uniform && large.iter().any(|value| small[0].abs() < value.abs() * EPSILON_RATIO)
 }

@@ -1,36 +1,43 @@
 use regraft_pass::prelude::*;
 
+use crate::cost::{MAX_SPLAT_BYTES, TOO_LARGE, is_shape, require_affordable};
+use crate::exactness::{is_elementwise, is_exact};
+
 /// Computes ahead of time the nodes whose results are the same in every call.
 ///
-/// These are nodes whose operands are all constants, and integers that follow from known shapes. A
-/// `Reshape` to a computed shape with one unknown size gets a constant shape with `-1` in its place.
+/// These are nodes whose operands are all constants, also where those come through a `Switch` or an `Enter`,
+/// and integers that follow from known shapes. A `Reshape` to a computed shape with one unknown size gets a
+/// constant shape with `-1` in its place. A folded constant stays in its branch or loop.
 ///
 /// Fed values, defaults of placeholders, random numbers, state and handles are never folded, nor is a node
-/// that fails to evaluate. A folded constant stays in its branch or loop. A tensor of one repeated value
-/// is stored as that value.
+/// that fails to evaluate, or might take much time or memory. The file does not grow by much: a tensor of one
+/// repeated value is stored as that value, and a large constant is neither copied nor cast to a wider type.
 #[derive(Deserialize, Describe)]
 #[serde(default, rename_all = "kebab-case")]
 struct FoldConstants {
     /// By how many bytes a node's results may outgrow its operands. The default is 1024. An operand with
-    /// more than four users counts only in part.
+    /// more than four users counts only in part, and so does a large one that has to stay for another user.
     max_growth: usize,
+    /// Leave the nodes whose last bit depends on the runtime, such as an `Exp` or a `Sum` of floats.
+    exact: bool,
 }
 
 impl Default for FoldConstants {
     fn default() -> Self {
-        FoldConstants { max_growth: 1024 }
+        FoldConstants { max_growth: 1024, exact: false }
     }
 }
 
 inventory::submit! { PassInfo::module::<FoldConstants>("fold-constants") }
 
-/// The most that a repeated value may take once written out, since a runtime holds every constant in memory.
-const MAX_SPLAT_BYTES: usize = 64 << 20;
-
 /// An operand that has more users than this counts only in part, since each of them might keep a copy.
 const MAX_COPIES: usize = 4;
 
-const TOO_LARGE: &str = "its result is larger than its operands; raise `max-growth` to fold it";
+/// The most that is copied of a constant that stays in the file.
+const MAX_COPIED_BYTES: usize = 64 << 10;
+
+/// How many nodes to look through to tell where a value comes from.
+const LOOK_THROUGH: usize = 32;
 
 impl Pass for FoldConstants {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
@@ -51,37 +58,97 @@ impl Rewrite for FoldConstants {
 
     fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
         let (graph, node) = (patch.graph(), patch.root_node());
-        if node.operands.is_empty() || node.operands.iter().any(|&value| graph.constant(value).is_none()) {
+        if node.operands.is_empty()
+            || node.operands.iter().any(|&value| constant_behind(graph, value).is_none())
+            || marks_a_place(graph, node)
+        {
             return Ok(());
         }
         is_pure(graph, patch.root()).or_skip("its result does not follow from its operands alone")?;
         let operands: Vec<_> =
-            node.operands.iter().filter_map(|&value| graph.constant(value).cloned()).collect();
-        let distinct: FxHashMap<_, _> = node.operands.iter().zip(&operands).collect();
-        let share = |(value, tensor): (&Value, &Tensor)| {
-            tensor.stored_bytes() * MAX_COPIES / graph.uses(value.node).len().max(MAX_COPIES)
-        };
-        let allowed = distinct.into_iter().map(share).sum::<usize>().saturating_add(self.max_growth);
-
-        // Exact ops take linear time. A product of two splats could take hours, for a few bytes of file.
-        let splat_limit = if is_exact(node) { MAX_SPLAT_BYTES } else { MAX_SPLAT_BYTES >> 8 };
-        let operands_fit = operands.iter().all(|tensor| !tensor.is_splat() || tensor.len() <= splat_limit);
-        operands_fit.or_skip("an operand would be too large once written out")?;
-        let may_repeat = operands.iter().all(|tensor| tensor.single().is_some() || is_shape(tensor));
-        let written_out = if may_repeat { allowed.max(splat_limit) } else { allowed };
-        (expected_bytes(graph, node) <= written_out).or_skip(TOO_LARGE)?;
-
-        let results = ops::evaluate(node, &operands)
-            .or_else(|error| skip(format!("it cannot be evaluated: {}", error.message())))?;
-        let results: Vec<_> = results.into_iter().map(compacted).collect();
-        (results.iter().map(Tensor::stored_bytes).sum::<usize>() <= allowed).or_skip(TOO_LARGE)?;
-        if !is_exact(node)
-            && operands.iter().any(|tensor| tensor.dtype().is_float() || tensor.dtype().is_complex())
-        {
+            node.operands.iter().filter_map(|&value| constant_behind(graph, value).cloned()).collect();
+        if !is_exact(node, &operands) {
+            (!self.exact).or_skip("its rounding depends on the runtime")?;
             patch.declare(Accuracy::Rounding);
         }
+        let distinct: FxHashSet<_> = node.operands.iter().copied().collect();
+        let freed = distinct.into_iter().map(|value| freed_bytes(graph, value));
+        let allowed = freed.fold(self.max_growth, usize::saturating_add);
+        let results = match repeated(node, &operands) {
+            Some(result) => vec![result],
+            None => {
+                require_affordable(node, &operands, allowed)?;
+                ops::evaluate(node, &operands)
+                    .or_else(|error| skip(format!("it cannot be evaluated: {}", error.message())))?
+            }
+        };
+        let results: Vec<_> = results.into_iter().map(compacted).collect();
+        (results.iter().map(Tensor::stored_bytes).sum::<usize>() <= allowed).or_skip(TOO_LARGE)?;
         replace_with_constants(results, patch)
     }
+}
+
+/// The constant that a value is, wherever a branch or a loop has taken it.
+pub(crate) fn constant_behind(graph: &Graph, mut value: Value) -> Option<&Tensor> {
+    for _ in 0..LOOK_THROUGH {
+        let node = &graph[value.node];
+        let passes_on = match node.op.as_str() {
+            "Enter" | "Switch" => true,
+            "Identity" => marks_a_place(graph, node),
+            _ => return graph.constant(value),
+        };
+        value = *node.operands.first().filter(|_| passes_on && !graph.is_fed(value))?;
+    }
+    None
+}
+
+/// Whether a node takes values into a branch or a loop, or is the `Identity` that constants there hang from.
+fn marks_a_place(graph: &Graph, node: &Node) -> bool {
+    node.is_control_flow()
+        || node.op == "Identity" && node.operands.iter().any(|value| graph[value.node].is_switch())
+}
+
+/// How much of an operand a result may take the place of.
+fn freed_bytes(graph: &Graph, value: Value) -> usize {
+    let Some(tensor) = graph.constant(value) else { return 0 };
+    let uses = graph.uses(value.node);
+    let share = tensor.stored_bytes() * MAX_COPIES / uses.len().max(MAX_COPIES);
+    let stays = || {
+        graph.is_pinned(value.node)
+            || uses.len() > 1
+                && !uses.iter().take(LOOK_THROUGH).all(|edge| follows_from_constants(graph, edge.user))
+    };
+    if share > MAX_COPIED_BYTES && stays() { MAX_COPIED_BYTES } else { share }
+}
+
+fn follows_from_constants(graph: &Graph, id: NodeId) -> bool {
+    let (mut pending, mut seen) = (vec![id], FxHashSet::default());
+    while let Some(id) = pending.pop() {
+        if seen.insert(id) {
+            if seen.len() > LOOK_THROUGH || !is_pure(graph, id) {
+                return false;
+            }
+            pending.extend(graph[id].operands.iter().map(|value| value.node));
+        }
+    }
+    true
+}
+
+/// The result of a `Fill`, or of arithmetic on repeated values, without writing anything out.
+fn repeated(node: &Node, operands: &[Tensor]) -> Option<Tensor> {
+    let result = if let ("Fill", [dims, value]) = (node.op.as_str(), operands) {
+        (is_shape(dims) && dims.rank() == 1 && value.rank() == 0).then_some(())?;
+        let dims = dims.to_i64s().ok()?.into_iter().map(|size| usize::try_from(size).ok());
+        value.splat(&dims.collect::<Option<Vec<_>>>()?).ok()?
+    } else {
+        let dims = operands.iter().find(|tensor| tensor.is_splat() && is_elementwise(&node.op))?.dims();
+        let singles = operands
+            .iter()
+            .map(|tensor| tensor.single().filter(|_| tensor.rank() == 0 || tensor.dims() == dims));
+        ops::evaluate(node, &singles.collect::<Option<Vec<_>>>()?).ok()?.pop()?.splat(dims).ok()?
+    };
+    let bytes = result.len().checked_mul(result.dtype().byte_size()?)?;
+    (bytes <= MAX_SPLAT_BYTES && !is_shape(&result)).then_some(result)
 }
 
 /// Folds the integers that inference has worked out.
@@ -100,7 +167,7 @@ impl Rewrite for KnownIntegers {
             elements.iter().all(|&element| (least..=most).contains(&element.into())).then_some(())?;
             Tensor::from_i64s(ty.dtype, &ty.shape.to_known()?, &elements).ok()
         };
-        if node.operands.is_empty() {
+        if node.operands.is_empty() || marks_a_place(graph, node) {
             return Ok(());
         }
         match node.results.iter().map(known).collect::<Option<Vec<_>>>() {
@@ -151,20 +218,6 @@ fn replace_with_constants(results: Vec<Tensor>, patch: &mut Patch<'_>) -> Outcom
     Ok(())
 }
 
-/// The size of a node's results, as far as it can be told without computing them.
-fn expected_bytes(graph: &Graph, node: &Node) -> usize {
-    let operands: Vec<_> = node.operands.iter().map(|&value| graph.operand(value)).collect();
-    let mut node = node.clone();
-    if ir::Semantics::complete(&ops::TensorFlow, &mut node, &operands).is_err() {
-        return 0;
-    }
-    let bytes = |ty: &Type| {
-        let width = ty.dtype.byte_size().unwrap_or(1);
-        Some(ty.shape.to_known()?.into_iter().fold(width, usize::saturating_mul))
-    };
-    node.results.iter().filter_map(bytes).fold(0, usize::saturating_add)
-}
-
 /// A splat, if every element is the same.
 fn compacted(tensor: Tensor) -> Tensor {
     let splat = || {
@@ -179,18 +232,6 @@ fn compacted(tensor: Tensor) -> Tensor {
     splat().unwrap_or(tensor)
 }
 
-fn is_shape(tensor: &Tensor) -> bool {
-    tensor.dtype().is_integer() && tensor.len() <= 16
-}
-
 fn measures(op: &str) -> bool {
     matches!(op, "Shape" | "ShapeN" | "Size" | "Rank")
-}
-
-/// Whether every implementation of the op gives the same floats: it moves them, or IEEE 754 fixes its rounding.
-fn is_exact(node: &Node) -> bool {
-    const EXACT: &str = "Abs Add AddV2 BiasAdd BroadcastTo Cast ConcatV2 ExpandDims Fill Gather GatherV2 Identity \
-        Mul Neg OnesLike Pack Pad Rank RealDiv Reshape Shape Size Slice Split Square Squeeze StridedSlice Sub Tile \
-        Transpose Unpack ZerosLike";
-    EXACT.split(' ').any(|op| op == node.op)
 }

@@ -3,12 +3,39 @@
 use ops::DataFormat;
 use regraft_pass::prelude::*;
 
-/// Scaling writes out weights that are stored as one repeated value, so there is a limit to those.
-const MAX_SPLAT_LEN: usize = 1 << 20;
+use crate::affine::{self, Affine, Channels};
+use crate::weights::{self, NOT_FINITE};
 
-/// A `Conv2D`, `DepthwiseConv2dNative` or `MatMul`, with or without a bias, that has one user.
+/// Each takes its weights as its second operand.
+pub(crate) const PRODUCTS: &[&str] = &[
+    "Conv2D",
+    "Conv3D",
+    "DepthwiseConv2dNative",
+    "Conv2DBackpropInput",
+    "Conv3DBackpropInputV2",
+    "MatMul",
+    "BatchMatMul",
+    "BatchMatMulV2",
+];
+
+/// Ops that may move the elements of their first operand without mixing its channels.
+const WRAPPERS: &[&str] = &["Squeeze", "ExpandDims", "Reshape", "Transpose", "BatchToSpaceND"];
+
+const MAX_WRAPPERS: usize = 8;
+
+/// Scaling writes out weights that are stored as one repeated value, and copies those that others share.
+const MAX_ADDED_BYTES: usize = 4 << 20;
+
+/// Whether only shapes tell where the channels of an op's result are.
+pub(crate) fn needs_shapes(op: &str) -> bool {
+    op == "Reshape" || PRODUCTS.contains(&op) && (op.starts_with("Batch") || op.contains("Backprop"))
+}
+
+/// A product, then wrappers, with at most one bias among them. Each has one user.
 pub(crate) struct Layer<'a> {
-    node: &'a Node,
+    graph: &'a Graph,
+    product: &'a Node,
+    wrappers: Vec<&'a Node>,
     weights: &'a Tensor,
     /// How many weights in a row belong to one channel.
     run: usize,
@@ -16,132 +43,150 @@ pub(crate) struct Layer<'a> {
     pub(crate) bias: Option<Vec<f64>>,
 }
 
-/// Where the channels of a layer's result are.
-#[derive(Clone, Copy)]
-pub(crate) struct Channels {
-    count: usize,
-    rank: usize,
-    pub(crate) format: DataFormat,
-}
-
-impl Channels {
-    /// A value for each channel, from a vector of as many.
-    pub(crate) fn listed(self, tensor: &Tensor) -> Option<Vec<f64>> {
-        (tensor.dims() == [self.count]).then(|| tensor.to_f64s().ok())?
-    }
-
-    /// A value for each channel, from a tensor that broadcasts over every other axis of the result.
-    pub(crate) fn broadcast(self, tensor: &Tensor) -> Option<Vec<f64>> {
-        let axis = if self.format == DataFormat::Nchw { 1 } else { self.rank - 1 };
-        let mut sizes = (self.rank.checked_sub(tensor.rank())?..).zip(tensor.dims());
-        sizes.all(|(at, &size)| size == 1 || (at, size) == (axis, self.count)).then_some(())?;
-        Some(tensor.to_f64s().ok()?.into_iter().cycle().take(self.count).collect())
-    }
-}
-
 impl<'a> Layer<'a> {
     /// The layer that computes `value`. `None` if there is none, and a skip if it cannot be changed.
-    pub(crate) fn behind(value: Value, graph: &'a Graph) -> Outcome<Option<Layer<'a>>> {
-        let outer = &graph[value.node];
-        let (product, bias) = match (outer.op.as_str(), &outer.operands[..]) {
-            ("Add" | "AddV2", &[bias, product]) if graph.constant(bias).is_some() => (product, Some(bias)),
-            ("BiasAdd" | "Add" | "AddV2", &[product, bias]) => (product, Some(bias)),
-            _ => (value, None),
-        };
-        let node = &graph[product.node];
-        let ("Conv2D" | "DepthwiseConv2dNative" | "MatMul", &[_, weights]) =
-            (node.op.as_str(), &node.operands[..])
-        else {
-            return Ok(None);
-        };
-        let weights = graph.constant(weights).or_skip("the layer's weights are not constant")?;
-        let is_private = |value: Value| graph.uses(value.node).len() == 1 && !graph.is_pinned(value.node);
-        (is_private(value) && is_private(product)).or_skip("the layer's result has other users")?;
+    pub(crate) fn behind(mut value: Value, graph: &'a Graph) -> Outcome<Option<Layer<'a>>> {
+        let (mut path, mut has_bias) = (Vec::new(), false);
+        while !PRODUCTS.contains(&graph[value.node].op.as_str()) {
+            let node = &graph[value.node];
+            let inner = match node.op.as_str() {
+                op if WRAPPERS.contains(&op) && path.len() < MAX_WRAPPERS => node.operands.first().copied(),
+                "Add" | "AddV2" | "Sub" | "BiasAdd" | "BiasAddV1" if !has_bias => {
+                    has_bias = true;
+                    affine::operands(graph, node).map(|(x, _)| x)
+                }
+                _ => None,
+            };
+            let Some(inner) = inner else { return Ok(None) };
+            path.push(value.node);
+            value = inner;
+        }
+        let product = &graph[value.node];
+        let weights = product.operands.get(1).and_then(|&weights| graph.constant(weights));
+        let weights = weights.or_skip("the layer's weights are not constant")?;
+        let is_private = |&id: &NodeId| graph.uses(id).len() == 1 && !graph.is_pinned(id);
+        path.iter().chain([&value.node]).all(is_private).or_skip("the layer's result has other users")?;
         matches!(weights.dtype(), DType::F32 | DType::F64)
             .or_skip("the weights would lose too much precision")?;
-        (!weights.is_splat() || weights.len() <= MAX_SPLAT_LEN).or_skip("the weights would grow")?;
-        let (channels, run) = layout(node, weights).or_skip("the layer's layout is not supported")?;
-        let per_channel = |bias: Value| match ops::BiasAdd::from_node(outer) {
-            Some(add) => {
-                channels.listed(graph.constant(bias).filter(|_| add.data_format == channels.format)?)
+        let (channels, run) = layout(product, weights).or_skip("the layer's layout is not supported")?;
+        let mut layer = Layer { graph, product, wrappers: Vec::new(), weights, run, channels, bias: None };
+        for id in path.into_iter().rev() {
+            if WRAPPERS.contains(&graph[id].op.as_str()) {
+                layer.channels =
+                    moved(graph, &graph[id], layer.channels).or_skip("the channels may get mixed")?;
+                layer.wrappers.push(&graph[id]);
+            } else {
+                let Affine { scale, shift } = Affine::of(graph, id, layer.channels)?;
+                scale.is_none().or_skip("the layer's result is negated")?;
+                layer.bias = shift;
             }
-            None => channels.broadcast(graph.constant(bias)?),
-        };
-        let bias =
-            bias.map(|bias| per_channel(bias).or_skip("the layer's bias is not a constant for each channel"));
-        Ok(Some(Layer { node, weights, run, channels, bias: bias.transpose()? }))
+        }
+        Ok(Some(layer))
     }
 
-    /// Replaces the patch's root with `layer * scale + shift`. The weights are copied, as others may share them.
-    pub(crate) fn absorb(
-        self,
-        scale: Option<&[f64]>,
-        shift: Option<&[f64]>,
-        patch: &mut Patch<'_>,
-    ) -> Outcome {
-        const NOT_FINITE: &str = "the folded weights would not be finite";
-        let mut node = self.node.clone().named("");
-        if let Some(scale) = scale {
-            node.operands[1] = patch.constant(self.scaled_weights(scale).or_skip(NOT_FINITE)?);
+    /// Replaces the patch's root with this layer, scaled and shifted. A bias of zeros is left out.
+    pub(crate) fn absorb(self, Affine { scale, shift }: Affine, patch: &mut Patch<'_>) -> Outcome {
+        let mut product = self.product.clone().named("");
+        if let Some(scale) = &scale {
+            let sharers = self.graph.uses(product.operands[1].node).len() - 1;
+            let bytes = self.weights.len().saturating_mul(self.weights.dtype().byte_size().unwrap_or(1));
+            let added = bytes.saturating_mul(sharers + usize::from(self.weights.is_splat()));
+            (added <= MAX_ADDED_BYTES).or_skip("the weights would have to be copied, and are large")?;
+            product.operands[1] = patch.constant(weights::scaled(self.weights, self.run, scale)?);
         }
-        let mut result = patch.add(node).result(0);
-        if self.bias.is_some() || shift.is_some() {
-            let at = |values: Option<&[f64]>, channel: usize, neutral| {
-                values.map_or(neutral, |values| values[channel])
-            };
-            let bias: Vec<_> = (0..self.channels.count)
-                .map(|channel| {
-                    at(self.bias.as_deref(), channel, 0.0) * at(scale, channel, 1.0) + at(shift, channel, 0.0)
-                })
-                .collect();
-            let bias = Tensor::from_f64s(self.weights.dtype(), &[bias.len()], &bias).ok();
-            let bias = bias
-                .filter(|bias| bias.to_f64s().is_ok_and(|bias| bias.iter().all(|value| value.is_finite())));
-            let bias = patch.constant(bias.or_skip(NOT_FINITE)?);
-            result = patch.build(ops::BiasAdd { value: result, bias, data_format: self.channels.format });
+        let mut result = patch.add(product).result(0);
+        for &wrapper in &self.wrappers {
+            let mut wrapper = wrapper.clone().named("");
+            wrapper.operands[0] = result;
+            let known = wrapper.results.clone();
+            result = patch.add(wrapper).result(0);
+            patch.node_mut(result.node).results = known;
+        }
+        let at = |values: &Option<Vec<f64>>, channel: usize, neutral| {
+            values.as_ref().map_or(neutral, |values| values[channel])
+        };
+        let bias: Vec<_> = (0..self.channels.count)
+            .map(|channel| at(&self.bias, channel, 0.0) * at(&scale, channel, 1.0) + at(&shift, channel, 0.0))
+            .collect();
+        if bias.iter().any(|&value| value != 0.0) {
+            result = self.add_bias(result, &bias, patch)?;
         }
         patch.declare(Accuracy::Rounding);
         patch.replace_with_value(result)
     }
 
-    fn scaled_weights(&self, scale: &[f64]) -> Option<Tensor> {
-        match self.weights.dtype() {
-            DType::F32 => self.scaled_as(scale, |product| product as f32),
-            _ => self.scaled_as(scale, |product| product),
-        }
-    }
-
-    fn scaled_as<T: tensor::Element + Into<f64>>(
-        &self,
-        scale: &[f64],
-        round: impl Fn(f64) -> T,
-    ) -> Option<Tensor> {
-        let weights = self.weights.values::<T>().ok()?;
-        let mut scaled = Vec::with_capacity(weights.len());
-        let times = |(&weight, &factor): (&T, &f64)| round(weight.into() * factor);
-        if self.run == 1 {
-            weights.chunks(scale.len()).for_each(|row| scaled.extend(row.iter().zip(scale).map(times)));
-        } else {
-            for (run, factor) in weights.chunks(self.run).zip(scale) {
-                scaled.extend(run.iter().map(|weight| times((weight, factor))));
-            }
-        }
-        // Without an early exit, the check is vectorised.
-        let is_finite = scaled.iter().fold(true, |all, &weight| all & weight.into().is_finite());
-        is_finite.then(|| Tensor::new(self.weights.dims(), scaled))
+    fn add_bias(&self, value: Value, bias: &[f64], patch: &mut Patch<'_>) -> Outcome<Value> {
+        let Channels { count, axis, rank } = self.channels;
+        let data_format = match (axis, rank) {
+            (_, 2..=5) if self.channels.are_last() => Some(DataFormat::Nhwc),
+            (1, 4) => Some(DataFormat::Nchw),
+            _ => None,
+        };
+        let mut dims = vec![1; if data_format.is_some() { 1 } else { rank - axis }];
+        dims[0] = count;
+        let is_finite =
+            |bias: &Tensor| bias.to_f64s().is_ok_and(|all| all.iter().all(|value| value.is_finite()));
+        let bias = Tensor::from_f64s(self.weights.dtype(), &dims, bias).ok().filter(is_finite);
+        let bias = patch.constant(bias.or_skip(NOT_FINITE)?);
+        Ok(match data_format {
+            Some(data_format) => patch.build(ops::BiasAdd { value, bias, data_format }),
+            None => patch.build(ops::Add { x: value, y: bias }),
+        })
     }
 }
 
-/// The result's channels, and how many weights in a row belong to one of them.
+/// The channels of a product's result, and how many weights in a row belong to one of them.
 fn layout(node: &Node, weights: &Tensor) -> Option<(Channels, usize)> {
-    let format = ops::attr(node, "data_format").map_or(Some(DataFormat::Nhwc), Attr::to)?;
+    let is_turned = ["transpose_b", "adj_y"].iter().any(|name| node.attrs.get(name) == Some(&true.into()));
     let (count, run) = match (node.op.as_str(), weights.dims()) {
-        ("Conv2D", &[_, _, _, outputs]) => (outputs, 1),
-        ("DepthwiseConv2dNative", &[_, _, inputs, multiplier]) => (inputs * multiplier, 1),
-        ("MatMul", &[outputs, inputs]) if ops::MatMul::from_node(node)?.transpose_b => (outputs, inputs),
-        ("MatMul", &[_, outputs]) => (outputs, 1),
+        ("Conv2D", &[_, _, _, outputs]) | ("Conv3D", &[_, _, _, _, outputs]) => (outputs, 1),
+        ("DepthwiseConv2dNative", &[_, _, inputs, multiplier]) => (inputs.checked_mul(multiplier)?, 1),
+        ("Conv2DBackpropInput", &[_, _, outputs, inputs]) => (outputs, inputs),
+        ("Conv3DBackpropInputV2", &[_, _, _, outputs, inputs]) => (outputs, inputs),
+        (op, &[outputs, inputs]) if op.contains("MatMul") && is_turned => (outputs, inputs),
+        (op, &[_, outputs]) if op.contains("MatMul") => (outputs, 1),
         _ => return None,
     };
-    (matches!(format, DataFormat::Nhwc | DataFormat::Nchw) && !weights.is_empty())
-        .then_some((Channels { count, rank: weights.rank(), format }, run))
+    let shape = &node.results.first()?.shape;
+    let rank = if node.op.starts_with("Batch") { shape.rank()? } else { weights.rank() };
+    let axis = match ops::attr(node, "data_format").map_or(Some(DataFormat::Nhwc), Attr::to)? {
+        DataFormat::Nhwc | DataFormat::Ndhwc => rank.checked_sub(1)?,
+        DataFormat::Nchw | DataFormat::Ncdhw => 1,
+        DataFormat::NchwVectC => return None,
+    };
+    // A transposed convolution in groups has more channels than its filter shows.
+    let is_grouped = node.op.contains("Backprop") && shape.size(axis).and_then(Size::to_usize) != Some(count);
+    let is_sane = !weights.is_empty() && (!weights.is_splat() || count <= MAX_ADDED_BYTES);
+    (is_sane && !is_grouped).then_some((Channels { count, axis, rank }, run))
+}
+
+/// Where a wrapper takes the channels.
+fn moved(graph: &Graph, node: &Node, Channels { count, axis, rank }: Channels) -> Option<Channels> {
+    let list = || graph.constant(*node.operands.get(1)?).filter(|list| list.len() <= 16)?.to_i64s().ok();
+    let place = |index: i64, rank: usize| {
+        usize::try_from(if index < 0 { index + rank as i64 } else { index })
+            .ok()
+            .filter(|&place| place < rank)
+    };
+    let (axis, rank) = match node.op.as_str() {
+        "Squeeze" => {
+            let listed =
+                ops::Squeeze::from_node(node)?.squeeze_dims.into_iter().map(|index| place(index, rank));
+            let gone: FxHashSet<_> = listed.collect::<Option<_>>()?;
+            (!gone.is_empty() && !gone.contains(&axis)).then_some(())?;
+            (axis - gone.iter().filter(|&&other| other < axis).count(), rank - gone.len())
+        }
+        "ExpandDims" => (axis + usize::from(place(*list()?.first()?, rank + 1)? <= axis), rank + 1),
+        "Transpose" => {
+            let order = list().filter(|order| order.len() == rank)?;
+            (order.iter().position(|&source| source == axis as i64)?, rank)
+        }
+        "BatchToSpaceND" => (axis > list()?.len()).then_some((axis, rank))?,
+        _ => {
+            let shape = &node.results.first()?.shape;
+            let last = shape.rank()?.checked_sub(1)?;
+            (axis + 1 == rank && shape.size(last)?.to_usize()? == count).then_some((last, last + 1))?
+        }
+    };
+    Some(Channels { count, axis, rank })
 }

@@ -7,7 +7,7 @@ graph(%x: f32[?, 3]) {
   %scaled = Mul(%p, %biased)
   %shifted = Add(%scaled, %p)
   %epsilon = Const {value = 1e-9} : f32[]
-  // skipped: a scalar may be an epsilon
+  // skipped: may be an epsilon
   %y = Add(%shifted, %epsilon)
   fetch %y
 }

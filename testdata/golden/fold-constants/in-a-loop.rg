@@ -1,5 +1,5 @@
 // run: fold-constants, dce
-// `step` folds inside the frame. What comes through an Enter does not fold.
+// `step` folds inside the frame.
 graph(%x: f32[]) {
   %limit = Const {value = 9.0} : f32[]
   %enter = Enter(%x) {frame_name = "loop"}

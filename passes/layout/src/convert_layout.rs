@@ -42,8 +42,9 @@ impl Pass for ConvertLayout {
         simplify(cx, freedom)?;
         cx.infer_types()?;
         cx.edit_all(|editor| {
+            let has_loops = editor.graph().ops().any(|op| op == "Enter");
             let mut strays = strays(editor.graph()).into_iter();
-            strays.try_for_each(|id| editor.rewrite(id, |patch| convert(self.to, patch)).map(drop))
+            strays.try_for_each(|id| editor.rewrite(id, |patch| convert(self.to, has_loops, patch)).map(drop))
         })?;
         simplify(cx, freedom)
     }
@@ -99,7 +100,7 @@ fn channels(node: &Node) -> Option<Channels> {
 }
 
 /// Runs the root in the other layout, between transposes.
-fn convert(to: Channels, patch: &mut Patch<'_>) -> Outcome {
+fn convert(to: Channels, has_loops: bool, patch: &mut Patch<'_>) -> Outcome {
     let (graph, root, old) = (patch.graph(), patch.root(), patch.root_node());
     let Some(Operands { images, lists, gives_image }) = Operands::of(&old.op) else { return Ok(()) };
     (images.iter().chain(lists).all(|&index| index < old.operands.len())).or_skip("it lacks operands")?;
@@ -139,10 +140,41 @@ fn convert(to: Channels, patch: &mut Patch<'_>) -> Outcome {
     let first = if gives_image { transposed(patch, id.result(0), &inverse(&inward)) } else { id.result(0) };
     let last_used = (1..old.results.len()).rfind(|&port| graph.is_used(root.result(port))).unwrap_or(0);
     patch.replace([first].into_iter().chain((1..=last_used).map(|port| id.result(port))));
+    if has_loops {
+        anchor_constants(images[0], patch);
+    }
     if !matches!(old.op.as_str(), "BiasAdd" | "DepthToSpace" | "SpaceToDepth") {
         patch.declare(Accuracy::Rounding);
     }
     Ok(())
+}
+
+/// Puts the new constants into the root's loop by what holds the nodes before it there. The rewriter would make them
+/// wait for the image, whose transpose could then never go.
+fn anchor_constants(image: usize, patch: &mut Patch<'_>) {
+    const MAX_STEPS: usize = 64;
+    let (graph, root) = (patch.graph(), patch.root_node());
+    let unfed = |value: &Value| (!graph.is_fed(*value)).then_some(value.node);
+    let anchors = |id: NodeId| {
+        let node = &graph[id];
+        let is_pivot =
+            node.op == "Identity" && node.operands.iter().any(|value| graph[value.node].is_switch());
+        match node.literal() {
+            Some(_) => Some(node.controls.clone()).filter(|controls| !controls.is_empty()),
+            None => (is_pivot || node.is_enter()).then(|| [id].into_iter().collect()),
+        }
+    };
+    let before = |id: &NodeId| graph[*id].operands.first().and_then(unfed);
+    let path = std::iter::successors(unfed(&root.operands[image]), before).take(MAX_STEPS);
+    let path = path.take_while(|&id| !graph[id].is_control_flow()).map(|id| &graph[id]);
+    let mut operands = [root].into_iter().chain(path).flat_map(|node| node.operands.iter().take(MAX_STEPS));
+    let Some(controls) = operands.find_map(|value| anchors(unfed(value)?)) else { return };
+    for index in 0..patch.added().len() {
+        let node = patch.node_mut(NodeId::new(graph.id_bound() + index));
+        if node.operands.is_empty() {
+            node.controls.clone_from(&controls);
+        }
+    }
 }
 
 /// An operand that has a number for each axis, in the new order.

@@ -27,14 +27,21 @@ pub(crate) const TF_1_14: Release = Release { series: [1, 14], producer: 38 };
 const TF_2_4: Release = Release { series: [2, 4], producer: 561 };
 
 impl Release {
-    /// Whether the result may need this release: the target is as new, or without one, what wrote the model was.
+    /// Whether the result may need this release: the target is as new, or else what wrote the model was.
+    /// A target that is a file names no release, and legalization takes back what it lacks.
     pub(crate) fn is_reached(self, patch: &Patch<'_>) -> bool {
-        let Some(target) = patch.target() else { return patch.module().producer() >= self.producer };
-        let numbers = target
-            .split(|letter: char| !letter.is_ascii_digit())
-            .filter_map(|digits| digits.parse::<u32>().ok());
-        numbers.take(2).ge(self.series)
+        match patch.target().and_then(series) {
+            Some(series) => series >= self.series,
+            None => patch.module().producer() >= self.producer,
+        }
     }
+}
+
+/// The major and minor version in the name of a release, such as `tf-1.15+gpu` or `TF1.3.0`.
+fn series(target: &str) -> Option<[u32; 2]> {
+    let version = target.split('+').next()?.trim_start_matches(['t', 'f', 'T', 'F', '-']);
+    let numbers: Vec<u32> = version.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+    numbers.first_chunk().copied()
 }
 
 /// One spatial axis of a window.

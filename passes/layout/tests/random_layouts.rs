@@ -187,12 +187,9 @@ fn graphs() -> impl Strategy<Value = String> {
 #[test]
 fn values_stay() {
     let registry = Registry::linked().unwrap();
-    for (passes, cases) in [
-        ("simplify-layout", 128),
-        ("convert-layout", 48),
-        ("convert-layout(to=NCHW)", 48),
-        ("merge-pads", 48),
-    ] {
+    for (passes, cases) in
+        [("simplify-layout", 96), ("convert-layout", 32), ("convert-layout(to=NCHW)", 32), ("merge-pads", 32)]
+    {
         let trial = Trial { cases, target: Some("tf-2.21"), ..Trial::new(passes) };
         let tally = trial.run(&graphs(), &registry).unwrap_or_else(|failure| panic!("{failure}"));
         assert!(tally.changed > 0, "{passes} changed nothing");

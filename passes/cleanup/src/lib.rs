@@ -1,5 +1,6 @@
 //! Passes that remove what a graph does not need.
 
+mod carried;
 mod cse;
 mod dce;
 mod prune_controls;
@@ -7,4 +8,5 @@ mod remove_identities;
 mod strip_devices;
 mod strip_training;
 
+pub use carried::follows_reference;
 pub use dce::{dce, unlisted_table_initializers};

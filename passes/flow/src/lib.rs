@@ -1,19 +1,27 @@
 //! Passes that change a graph's structure: calls, branches, loops and where it begins and ends.
 
+mod call;
 mod callee;
 mod expand;
 mod extract;
+mod families;
 mod fold_conditions;
+mod frames;
+mod hoist;
 mod inline_calls;
 mod lower;
+mod merge_functions;
 mod nesting;
 mod pin_shapes;
+mod prune_loops;
 mod raise;
 mod remove_dropout;
+mod signature;
 mod site;
 
 use regraft_pass::prelude::*;
 
+pub use call::{Call, CallKind};
 pub use inline_calls::inline_calls;
 
 use self::site::Construct;

@@ -154,7 +154,7 @@ fn lower_loop(site: &mut Site<'_, '_>) -> Outcome {
 }
 
 /// Whether a loop's body gives back an argument as it was.
-fn passes_on(body: &Graph, index: usize) -> bool {
+pub(crate) fn passes_on(body: &Graph, index: usize) -> bool {
     let (Some(input), Some(output)) =
         (body.interface().inputs.get(index), body.interface().outputs.get(index))
     else {

@@ -68,6 +68,18 @@ impl Surroundings {
         let frames = graph.nodes().filter_map(|(_, node)| node.attrs.get("frame_name").cloned()).collect();
         Surroundings { upstream, precedes_write, frames }
     }
+
+    /// Whether a node follows no read, effect, branch or loop, and is none itself.
+    pub(crate) fn is_unordered(&self, id: NodeId) -> bool {
+        self.upstream[id.index()] == Upstream::Pure
+    }
+
+    /// Whether a run could tell if `user`, which `writes` or not, ceased to wait for `input`.
+    pub(crate) fn must_wait(&self, user: NodeId, writes: bool, input: NodeId) -> bool {
+        let least =
+            if writes || self.precedes_write[user.index()] { Upstream::Read } else { Upstream::Order };
+        self.upstream[input.index()] >= least
+    }
 }
 
 /// What a copy of a body starts from.

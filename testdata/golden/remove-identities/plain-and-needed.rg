@@ -10,8 +10,8 @@ graph(%p: bool[], %x: f32[2]) {
   // skipped: it carries control edges
   %checked = Identity(%b) after(%check)
   %switch = Switch(%checked, %p)
-  // skipped: it marks a branch
   %then = Identity(%switch:1)
+  // skipped: it marks a branch
   %inner = Identity(%then)
   %ones = Const after(%inner) {value = [1.0, 1.0]} : f32[2]
   %merge = Merge(%switch, %ones)

@@ -4,6 +4,7 @@ use regraft_pass::prelude::*;
 
 use super::outline::{Border, Outline, Source, argument, sorted};
 use super::{Raised, Survey};
+use crate::frames::is_constant_enter;
 use crate::nesting::Door;
 
 /// Its arguments are known by the loop's `Merge` nodes and by its constant `Enter` nodes.
@@ -27,14 +28,16 @@ impl Frame<'_> {
         let find =
             |op: &str| merge.operands.iter().map(|value| value.node).find(|&id| self.graph[id].op == op);
         (merge.op == "Merge" && merge.operands.len() == 2 && merge.controls.is_empty()).then_some(())?;
-        Some((find("Enter").filter(|&id| !is_constant(&self.graph[id]))?, find("NextIteration")?))
+        Some((find("Enter").filter(|&id| !is_constant_enter(&self.graph[id]))?, find("NextIteration")?))
     }
 }
 
 impl Border for Frame<'_> {
     fn operand(&self, value: Value) -> Outcome<Source> {
         let value = self.switched(value).filter(|_| value.port == 1).unwrap_or(value);
-        if is_constant(&self.graph[value.node]) || value.port == 0 && self.variable(value.node).is_some() {
+        if is_constant_enter(&self.graph[value.node])
+            || value.port == 0 && self.variable(value.node).is_some()
+        {
             return argument(self.graph, value, value);
         }
         Ok(Source::Inner(value))
@@ -43,10 +46,6 @@ impl Border for Frame<'_> {
     fn control(&self, id: NodeId) -> Outcome<Source> {
         self.operand(id.result(0))
     }
-}
-
-fn is_constant(node: &Node) -> bool {
-    node.is_enter() && node.attrs.get("is_constant") == Some(&Attr::Bool(true))
 }
 
 /// Raises the loop that `exits` leave.

@@ -3,7 +3,6 @@
 //! A function is looked at once for each set of handles that it is called with, so that a layer's function
 //! which serves two layers confuses neither. Each such look is an [`Instance`].
 
-mod call;
 mod flow;
 mod reach;
 mod usage;
@@ -13,9 +12,9 @@ use std::ops::Index;
 
 use regraft_pass::prelude::*;
 
-pub(crate) use self::call::{Call, CallKind};
 pub(crate) use self::reach::Reach;
 pub(crate) use self::usage::Usage;
+pub(crate) use regraft_flow::{Call, CallKind};
 
 /// Every piece of state in a module, and the values that may name it.
 pub(crate) struct Handles {

@@ -3,16 +3,18 @@
 use regraft_pass::prelude::*;
 
 /// A node that runs functions of the library in a known way.
-pub(crate) struct Call<'a> {
-    pub(crate) kind: CallKind,
+pub struct Call<'a> {
+    /// How it runs them.
+    pub kind: CallKind,
     /// The one function, the branches, or the condition and then the body.
-    pub(crate) functions: Vec<&'a Name>,
+    pub functions: Vec<&'a Name>,
     /// The operands that each function takes.
-    pub(crate) arguments: &'a [Value],
+    pub arguments: &'a [Value],
 }
 
+/// The ways to run functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum CallKind {
+pub enum CallKind {
     /// A `PartitionedCall`, or a function that is used as an op.
     Plain,
     /// An `If` or a `Case`, whose first operand chooses.
@@ -23,7 +25,7 @@ pub(crate) enum CallKind {
 
 impl<'a> Call<'a> {
     /// `None` also if a function is missing or generic, or does not fit the node.
-    pub(crate) fn of(module: &Module, node: &'a Node) -> Option<Call<'a>> {
+    pub fn of(module: &Module, node: &'a Node) -> Option<Call<'a>> {
         let (kind, attrs) = match Call::function_attrs(&node.op) {
             Some(known) => known,
             None if module.functions.contains_key(&node.op) => (CallKind::Plain, &[][..]),
@@ -53,7 +55,7 @@ impl<'a> Call<'a> {
     }
 
     /// The attributes that name an op's functions, in the order of [`Call::functions`].
-    pub(crate) fn function_attrs(op: &str) -> Option<(CallKind, &'static [&'static str])> {
+    pub fn function_attrs(op: &str) -> Option<(CallKind, &'static [&'static str])> {
         Some(match op {
             "PartitionedCall" | "StatefulPartitionedCall" => (CallKind::Plain, &["f"]),
             "If" | "StatelessIf" => (CallKind::Branch, &["then_branch", "else_branch"]),

@@ -20,7 +20,13 @@ from typing import Any, NamedTuple
 PEERS = {"grappler": "tf2", "gtt": "tf1.15"}
 
 # For a model: by how many nodes regraft may be behind, and why.
-EXCEPTIONS: dict[str, tuple[int, str]] = {}
+EXCEPTIONS = {
+    "fsrcnn_x2": (8, "Grappler regroups `(alpha * x) * 0.5`, which is not exact; `fast-math` does so too."),
+    "openvino_tf1_while": (
+        1,
+        "The tool hangs a constant of the body from the Switch, so it also runs when the loop ends.",
+    ),
+}
 
 
 class Model(NamedTuple):
@@ -124,7 +130,11 @@ def peer_counts(peer: str, envs: Path, scratch: Path, models: list[Model]) -> li
 
 def own_count(regraft: str, scratch: Path, model: Model) -> int:
     result = scratch / "result.pb"
-    flags = ["--outputs", ",".join(model.outputs), *(["--inputs", ",".join(model.inputs)] if model.inputs else [])]
+    flags = [
+        "--outputs",
+        ",".join(model.outputs),
+        *(["--inputs", ",".join(model.inputs)] if model.inputs else []),
+    ]
     command = [regraft, "opt", str(model.path), "-o", str(result), "--pipeline", "inference", *flags]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

@@ -3,6 +3,7 @@
 use regraft_pass::prelude::*;
 
 use crate::law::{Law, Site, is_common};
+use crate::subnormals;
 
 const RESIZING: &[&str] = &["Slice", "StridedSlice", "Pad", "PadV2", "MirrorPad", "Tile", "BroadcastTo"];
 const REDUCTIONS: &[&str] = &["Sum", "Prod", "Mean", "Max", "Min", "All", "Any"];
@@ -81,7 +82,7 @@ fn nothing_to_reduce(site: Site<'_>, patch: &mut Patch<'_>) -> Outcome {
         if site.dtype(input).is_complex() {
             return Ok(());
         }
-        crate::subnormals::require_unseen(site, input, patch)?;
+        subnormals::require_unseen(site, input, patch)?;
     }
     if site.shape(input).rank() == site.shape(site.result()).rank() {
         patch.replace_with_value(input)

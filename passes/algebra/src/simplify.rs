@@ -1,6 +1,6 @@
 use regraft_pass::prelude::*;
 
-use crate::aliases::readers_of_references;
+use crate::aliases::{makes_reference, readers_of_references};
 use crate::law::{Applied, Law, Site};
 use crate::{arithmetic, casts, fast_math, logic, pieces, shapes};
 
@@ -33,7 +33,7 @@ impl Pass for Simplify {
         let exact = [arithmetic::LAWS, logic::LAWS, casts::LAWS, shapes::LAWS, pieces::LAWS];
         let laws: Vec<_> =
             exact.into_iter().chain(self.fast_math.then_some(fast_math::LAWS)).flatten().collect();
-        let has_references = cx.module().main.ops().any(|op| crate::aliases::makes_reference(op));
+        let has_references = cx.module().main.ops().any(|op| makes_reference(op));
         for round in 0..MAX_INFERENCES {
             let has_shapes = cx.module().graphs().any(|(_, graph)| self.wants_shapes(&laws, graph));
             if has_shapes {

@@ -12,7 +12,7 @@ inventory::submit! { PassInfo::module::<FoldBranches>("fold-branches") }
 impl Pass for FoldBranches {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
         cx.edit_all(|editor| {
-            if !editor.graph().nodes().any(|(_, node)| node.is_switch()) {
+            if !editor.graph().ops().any(|op| op.ends_with("Switch")) {
                 return Ok(());
             }
             let branches = Branches::of(editor)?;

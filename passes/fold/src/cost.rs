@@ -2,7 +2,7 @@
 
 use regraft_pass::prelude::*;
 
-use crate::exactness::{is_elementwise, moves_elements};
+use crate::exactness::{is_among, is_elementwise, moves_elements};
 
 pub(crate) const TOO_LARGE: &str = "its result is larger than its operands; raise `max-growth` to fold it";
 
@@ -30,6 +30,9 @@ const QUADRATIC: &str = "Conv Pool Dilation Einsum Cholesky Determinant Inverse 
 /// Checks that a node can be evaluated in little time, and in about as much memory as its results are `allowed`.
 pub(crate) fn require_affordable(node: &Node, operands: &[Tensor], allowed: usize) -> Outcome {
     let op = node.op.as_str();
+    if is_elementwise(op) && op != "Cast" && are_alike(operands) {
+        return Ok(());
+    }
     let is_linear = is_elementwise(op) || moves_elements(op);
     let splat_limit = if is_linear { MAX_SPLAT_BYTES } else { MAX_SPLAT_BYTES >> 8 };
     (operands.iter().all(|tensor| !tensor.is_splat() || written_out(tensor) <= splat_limit))
@@ -50,6 +53,12 @@ pub(crate) fn require_affordable(node: &Node, operands: &[Tensor], allowed: usiz
     let makes_text = !moves_elements(op) && results.iter().any(|ty| ty.dtype == DType::String);
     (!makes_text || taken.max(attribute_extent(node)) <= MAX_TEXT).or_skip("its text could grow too long")?;
     (is_linear || work(node, operands, &counts) <= MAX_WORK).or_skip("it would take too long")
+}
+
+/// Whether operands are numbers that are written out already, and of one shape.
+fn are_alike(operands: &[Tensor]) -> bool {
+    let is_dense = |tensor: &Tensor| !tensor.is_splat() && tensor.dtype() != DType::String;
+    operands.iter().all(|tensor| is_dense(tensor) && tensor.dims() == operands[0].dims())
 }
 
 pub(crate) fn is_shape(tensor: &Tensor) -> bool {
@@ -84,13 +93,13 @@ fn result_types(node: &Node, operands: &[Tensor]) -> Outcome<Vec<Type>> {
 }
 
 fn is_bounded(op: &str, operands: &[Tensor], taken: usize) -> bool {
-    let is_among = |list: &str| list.split(' ').any(|listed| listed == op);
     let rows = || {
         let numbers = operands.iter().filter_map(|tensor| tensor.to_i64s().ok()).flatten();
         numbers.max().and_then(|most| usize::try_from(most).ok()).unwrap_or(0).saturating_add(1)
     };
     let limit = MAX_SPLAT_BYTES >> 6;
-    taken <= limit && (is_among(SELECTING) || is_among(INDEXED) && taken.saturating_mul(rows()) <= limit)
+    taken <= limit
+        && (is_among(SELECTING, op) || is_among(INDEXED, op) && taken.saturating_mul(rows()) <= limit)
 }
 
 /// The most that an attribute could make an op repeat: a width, the length of a text, or the size of a window.

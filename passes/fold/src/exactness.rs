@@ -17,7 +17,7 @@ const MOVING: &str = "BatchToSpaceND Bitcast BroadcastTo Concat ConcatV2 DepthTo
 /// Ops whose results no order of evaluation changes.
 const OTHERS: &str = "ArgMax ArgMin BiasAdd ClipByValue Complex Conj Imag Max Min Real Where";
 
-fn is_among(list: &str, op: &str) -> bool {
+pub(crate) fn is_among(list: &str, op: &str) -> bool {
     list.split(' ').any(|listed| listed == op)
 }
 

@@ -16,6 +16,7 @@ use crate::tensorflow::{Outcome, TensorFlow};
 use crate::trial::{Fault, Known, Selection, Trial, repository};
 
 const RECORD: &str = "passes/legalize/limits.txt";
+const LAST_RESORT: &str = "some-values&~";
 const HEADER: &str =
     "# Recorded on the real releases by `cargo judge limits`. docs/sweep.md describes the format.\n";
 
@@ -99,7 +100,7 @@ fn limits_of(release: Target, trials: &[(Trial, Graph)], suspects: &str) -> Resu
     let mut unknown_to_python = BTreeSet::new();
     if let Some(known) = tensorflow.python_ops()? {
         unknown_to_python.extend(release.release().ops().filter(|op| !known.iter().any(|name| name == op)));
-        found.extend(unknown_to_python.iter().map(|&op| (op.to_owned(), "*".to_owned(), "rejects")));
+        found.extend(unknown_to_python.iter().map(|&op| (op.to_owned(), "*".to_owned(), "unimported")));
     }
     let (mut by_op, mut unexplained) = (BTreeMap::<&str, Vec<Run<'_>>>::new(), BTreeMap::new());
     for (at, (trial, graph)) in trials.iter().enumerate() {
@@ -113,10 +114,17 @@ fn limits_of(release: Target, trials: &[(Trial, Graph)], suspects: &str) -> Resu
             continue;
         }
         unexplained.extend(fault.clone().map(|fault| (at, fault)));
-        let nodes: Vec<_> = graph.nodes().filter(|(_, node)| !node.operands.is_empty()).collect();
+        let nodes: Vec<_> = graph
+            .nodes()
+            .filter(|(_, node)| !node.operands.is_empty() && !node.name.starts_with("out"))
+            .collect();
         // An error names its node, and says nothing of the others.
-        let culprit =
-            nodes.iter().find(|(_, node)| matches!(&fault, Some(Fault::Rejects(why)) if names(why, node)));
+        let is_named =
+            |node| matches!(&fault, Some(Fault::Rejects(why) | Fault::Differs(why)) if names(why, node));
+        let culprit = nodes.iter().find(|(_, node)| is_named(node));
+        if fault.is_some() && culprit.is_none() && nodes.len() > 1 {
+            continue;
+        }
         for &(id, node) in culprit.map_or(&nodes[..], std::slice::from_ref) {
             by_op.entry(&node.op).or_default().push(Run { trial: at, graph, id, fault: fault.clone() });
         }
@@ -136,6 +144,13 @@ fn limits_of(release: Target, trials: &[(Trial, Graph)], suspects: &str) -> Resu
             else {
                 continue;
             };
+            if conditions == LAST_RESORT {
+                let (at, fault) = fitting
+                    .iter()
+                    .find_map(|run| unexplained.get_key_value(&run.trial))
+                    .context("one failed")?;
+                println!("Vague on {release}, knowing sizes: {}: {fault}", trials[*at].0.name);
+            }
             unexplained.retain(|trial, _| fitting.iter().all(|run| run.trial != *trial));
             found.push((op.to_string(), conditions, failure));
         }

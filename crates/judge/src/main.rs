@@ -3,6 +3,7 @@
 mod limits;
 mod probes;
 mod random;
+mod retired;
 mod sweep;
 mod tensorflow;
 mod trial;

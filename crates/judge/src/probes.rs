@@ -53,6 +53,8 @@ const CHANNELS_FIRST: &[(&str, usize, &str)] = &[
 
 /// Uses of other kinds, on a tensor of four axes.
 const SINGLE: &[(&str, &str)] = &[
+    ("TopK", "%y = OP(%x) {k = 1}"),
+    ("StridedSlice", "%b = Const {value = [2]} %e = Const {value = [1]} %y = OP(%x, %b, %e, %e)"),
     (
         "LookupTableImportV2",
         "%t = HashTableV2 TABLE %i = OP(%t, %k, %k) %y = LookupTableSizeV2(%t) after(%i)",
@@ -133,7 +135,7 @@ fn channels_first() -> Result<Vec<Trial>> {
     Ok(probes)
 }
 
-fn from_text(op: &str, rank: usize, template: &str) -> Result<Trial> {
+pub(crate) fn from_text(op: &str, rank: usize, template: &str) -> Result<Trial> {
     let list = |item: &dyn Fn(usize) -> usize| {
         (0..rank).map(|at| item(at).to_string()).collect::<Vec<_>>().join(", ")
     };

@@ -61,6 +61,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         trials
             .extend(args.selection.graphs_with_state()?.into_iter().map(|trial| (Known::Sizes, trial, None)));
     }
+    if args.known.contains(&Known::Sizes) && args.selection.takes("retired", "") {
+        trials.extend(crate::retired::trials()?.into_iter().map(|trial| (Known::Sizes, trial, None)));
+    }
     ensure!(!trials.is_empty(), "no recorded test is selected");
     let counts = crate::for_each(&args.targets, |target| sweep(target, &trials, args.verbose))?;
 
@@ -131,7 +134,7 @@ fn judge(trial: &Trial, optimizer: &Optimizer, release: &mut TensorFlow) -> Resu
 pub(crate) fn foretell(notices: &[String], fault: &Fault) -> bool {
     let words: &[&str] = match fault {
         Fault::Differs(_) => &["gives other results", "would wrap"],
-        Fault::Rejects(_) | Fault::Aborts => &["rejects", "aborts"],
+        Fault::Rejects(_) | Fault::Aborts => &["rejects", "aborts", "gives other results"],
     };
     notices.iter().any(|notice| words.iter().any(|word| notice.contains(word)))
 }

@@ -113,7 +113,9 @@ impl TensorFlow {
             self.log.write_all(format!("{key} {reply}").as_bytes())?;
             self.replies.insert(key.clone(), reply);
         }
-        Ok(match serde_json::from_str::<Outcome<Encoded>>(&self.replies[&key])? {
+        // Python spells a stray byte in a message as half of a surrogate pair.
+        let reply = self.replies[&key].replace("\\udc", "\\u00");
+        Ok(match serde_json::from_str::<Outcome<Encoded>>(&reply)? {
             Outcome::Gives(results) => Outcome::Gives(results.iter().map(decode).collect::<Result<_>>()?),
             Outcome::Unloadable(why) => Outcome::Unloadable(crate::one_line(&why)),
             Outcome::Rejects(why) => Outcome::Rejects(crate::one_line(&why)),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use regraft::ir::{Port, Versions, text};
+use regraft::ir::{Node, Port, Rewriter, Versions, text};
 use regraft::prelude::{Shape, ops};
 use regraft::{Module, Tensor};
 use regraft_testkit::recorded::{self, Case, Tolerance};
@@ -167,7 +167,7 @@ impl Trial {
             }
         }
         module.main.set_interface(interface);
-        regraft::ir::Rewriter::new(&mut module.main, &ops::TensorFlow).retain(|id| !notes.contains(&id))?;
+        Rewriter::new(&mut module.main, &ops::TensorFlow).retain(|id| !notes.contains(&id))?;
         let module = as_written_today(module);
         Ok(Some(Trial {
             name,
@@ -184,15 +184,35 @@ impl Trial {
         match outcome {
             Outcome::Aborts => Some(Fault::Aborts),
             Outcome::Unloadable(why) | Outcome::Rejects(why) => Some(Fault::Rejects(why.clone())),
-            Outcome::Gives(results) => results.iter().zip(&self.expected).find_map(|(found, expected)| {
-                self.tolerance.compare_loosely(found, expected).err().map(Fault::Differs)
-            }),
+            Outcome::Gives(results) => {
+                let (graph, pairs) = (&self.module.main, results.iter().zip(&self.expected));
+                pairs.zip(&graph.interface().outputs).find_map(|((found, expected), port)| {
+                    let how = self.tolerance.compare_loosely(found, expected).err()?;
+                    let node = &graph[port.value.node];
+                    let source =
+                        if node.name.starts_with("out") { &graph[node.operands[0].node] } else { node };
+                    Some(Fault::Differs(format!("at '{}', {how}", source.name)))
+                })
+            }
         }
     }
 }
 
-/// A graph keeps an older version only if its ops are retired.
-fn as_written_today(module: Module) -> Module {
+/// A graph keeps an older version only if its ops are retired. As in any exported model, a node's later results reach
+/// the caller through an `Identity`.
+fn as_written_today(mut module: Module) -> Module {
+    let mut interface = module.main.interface().clone();
+    if interface.outputs.iter().any(|port| port.value.port > 0) {
+        let mut rewriter = Rewriter::new(&mut module.main, &ops::TensorFlow);
+        for (at, port) in interface.outputs.iter_mut().enumerate() {
+            let copy = Node::new("Identity", [port.value]).named(format!("out{at}"));
+            let change =
+                rewriter.edit(port.value.node, |patch| _ = patch.add(copy)).expect("any value has a copy");
+            *port = Port { key: format!("out{at}").into(), value: change.added[0].result(0) };
+        }
+        drop(rewriter);
+        module.main.set_interface(interface);
+    }
     let retired = module.main.nodes().filter_map(|(_, node)| ops::signature(&node.op)?.retired_in).min();
     let producer = retired.map_or(ops::signature::REGISTRY.graph_version(), |version| version - 1);
     Module { versions: Some(Versions { producer, ..Versions::default() }), ..module }

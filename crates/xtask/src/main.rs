@@ -29,8 +29,6 @@ enum Command {
     RecordState,
     /// Records a TensorFlow release's ops, CPU kernels and limits, which makes it a target.
     RecordRelease(releases::RecordArgs),
-    /// Takes small graphs through `--target`, and runs the results on the real TensorFlow 1.3 and 1.15.
-    SweepTargets(releases::SweepArgs),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -42,7 +40,6 @@ fn main() -> anyhow::Result<()> {
         Command::RecordOps(args) => record_ops::run(&args),
         Command::RecordState => record_ops::state(),
         Command::RecordRelease(args) => releases::record(&args),
-        Command::SweepTargets(args) => releases::sweep(&args),
     }
 }
 

@@ -26,21 +26,6 @@ pub(crate) fn record(args: &RecordArgs) -> Result<()> {
     execute(script(python, "store_release.py").arg(&recorded))
 }
 
-#[derive(clap::Args)]
-pub(crate) struct SweepArgs {
-    /// The binary to try.
-    #[arg(long, default_value = "target/release/regraft")]
-    regraft: PathBuf,
-}
-
-pub(crate) fn sweep(args: &SweepArgs) -> Result<()> {
-    for (target, old) in [("tf-1.3", Environment::Tf1_3), ("tf-1.15", Environment::Tf1_15)] {
-        let mut sweep = script(Environment::Tf2.python()?, "sweep_targets.py");
-        execute(sweep.arg(&args.regraft).arg(target).arg(old.python()?))?;
-    }
-    Ok(())
-}
-
 pub(crate) fn script(python: PathBuf, name: &str) -> Command {
     let mut command = Command::new(python);
     command.env("PYTHONDONTWRITEBYTECODE", "1").args(["-W", "ignore"]);

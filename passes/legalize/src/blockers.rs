@@ -156,8 +156,8 @@ impl Judge {
             let cause = if theirs.gpu_kernels.is_empty() { Cause::NoKernel } else { Cause::NoGpuKernel };
             causes.push(cause(op(), kernel_types(theirs, &node.attrs)));
         }
-        let met = limits(self.target, &node.op)
-            .filter(|limit| self.is_thorough && self.usage(graph, id, theirs).meets(limit));
+        let met =
+            self.limits(node).filter(|limit| self.is_thorough && self.usage(graph, id, theirs).meets(limit));
         causes.extend(met.map(|limit| Cause::Fails(op(), limit)));
         causes
     }
@@ -171,7 +171,8 @@ impl Judge {
     /// A limit that a legal node may meet all the same, since its shapes are not known.
     pub(crate) fn doubt(self, graph: &Graph, id: NodeId) -> Option<Cause> {
         let signature = self.target.release().signature(&graph[id].op)?;
-        let limit = limits(self.target, signature.name)
+        let limit = self
+            .limits(&graph[id])
             .find(|limit| limit.edge().is_none() && self.usage(graph, id, signature).may_meet(limit))?;
         Some(Cause::Fails(graph[id].op.clone(), limit))
     }
@@ -179,9 +180,17 @@ impl Judge {
     /// The limits that a legal node's data may meet, each with the values that it takes.
     pub(crate) fn hazards(self, graph: &Graph, id: NodeId) -> impl Iterator<Item = (&'static Limit, Edge)> {
         let signature = self.target.release().signature(&graph[id].op);
-        limits(self.target, &graph[id].op).filter_map(|limit| Some((limit, limit.edge()?))).filter(
-            move |(limit, _)| signature.is_some_and(|theirs| self.usage(graph, id, theirs).may_meet(limit)),
-        )
+        self.limits(&graph[id]).filter_map(|limit| Some((limit, limit.edge()?))).filter(move |(limit, _)| {
+            signature.is_some_and(|theirs| self.usage(graph, id, theirs).may_meet(limit))
+        })
+    }
+
+    /// Limits are recorded on the CPU. A GPU kernel shares its checks, but has its own layouts and arithmetic.
+    fn limits(self, node: &Node) -> impl Iterator<Item = &'static Limit> {
+        let is_layout = |condition: &Condition| matches!(condition, Condition::AttrIn("data_format", _));
+        let is_of_cpu = move |limit: &Limit| limit.edge().is_some() || limit.conditions.iter().any(is_layout);
+        limits(self.target, &node.op)
+            .filter(move |limit| !(is_of_cpu(limit) && self.target.runs_on_gpu(&node.op, &node.attrs)))
     }
 
     fn usage<'a>(self, graph: &'a Graph, id: NodeId, signature: &'a Signature) -> Usage<'a> {
@@ -247,17 +256,16 @@ impl fmt::Display for Cause {
             Cause::NoKernel(op, types) if types.is_empty() => write!(f, "there is no CPU kernel for `{op}`"),
             Cause::NoKernel(op, types) => write!(f, "there is no CPU kernel for `{op}` with {types}"),
             Cause::NoGpuKernel(op, types) => write!(f, "there is no GPU kernel for `{op}` with {types}"),
-            Cause::Fails(op, limit) if limit.conditions.is_empty() => {
-                write!(f, "the Python importer does not know `{op}`")
-            }
             Cause::Fails(op, limit) => {
                 let verb = match limit.failure {
+                    Failure::Unimported => return write!(f, "the Python importer does not know `{op}`"),
                     Failure::Rejects => "rejects",
                     Failure::Aborts => "aborts the process on",
                     Failure::Miscomputes => "gives other results for",
                 };
                 let conditions: Vec<_> = limit.conditions.iter().map(Condition::to_string).collect();
-                write!(f, "the CPU kernel {verb} `{op}` with {}", conditions.join(" and "))
+                let with = if conditions.is_empty() { "" } else { " with " };
+                write!(f, "the CPU kernel {verb} `{op}`{with}{}", conditions.join(" and "))
             }
             Cause::NameCharacter(character) => write!(f, "a node's name may not hold {character:?}"),
             Cause::Versions => write!(f, "the file's `versions` field rules the release out"),

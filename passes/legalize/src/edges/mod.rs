@@ -1,5 +1,5 @@
 mod sizes;
-mod values;
+mod wider;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -8,7 +8,7 @@ use regraft_pass::prelude::*;
 
 use crate::blockers::Judge;
 use crate::check_target::listed;
-use crate::{Cause, Edge, Limit, Target, chosen_target, rewrite_reachable};
+use crate::{Cause, Edge, Limit, Target, chosen_target, rewrite_reachable, rules};
 
 /// Lists the edges at which a node is known to be right, or which the user has accepted.
 const SETTLED: &str = "_settled_edges";
@@ -61,16 +61,20 @@ impl Rewrite for Edges {
         let is_open = |&(_, edge): &(&Limit, Edge)| !settled(node).iter().any(|word| word == edge.word());
         let hazard = self.judge.hazards(graph, root).find(is_open);
         let Some((limit, edge)) = hazard.filter(|_| causes.is_empty()) else { return Ok(()) };
-        if values::is_out_of_reach(patch, edge) {
+        if wider::is_out_of_reach(patch, edge) {
             return skip("its operands' ranges keep it from overflowing");
         }
-        if self.accept {
-            settle(patch.node_mut(root), edge);
-        } else if values::mend(patch, edge, self.judge.target).is_none() {
-            let cause = Cause::Fails(node.op.clone(), limit).to_string();
-            self.left.borrow_mut().entry(cause).or_default().push(format!("`{}`", node.name));
-            settle(patch.node_mut(root), edge);
+        let cause = Cause::Fails(node.op.clone(), limit);
+        if !self.accept {
+            if let Some(Ok(())) = rules::step(patch, self.judge, std::slice::from_ref(&cause)) {
+                return Ok(());
+            }
+            if let Some(value) = wider::widened(patch, edge, self.judge.target) {
+                return patch.replace_with_value(value);
+            }
+            self.left.borrow_mut().entry(cause.to_string()).or_default().push(format!("`{}`", node.name));
         }
+        settle(patch.node_mut(root), edge);
         Ok(())
     }
 }
@@ -79,7 +83,7 @@ fn settled(node: &Node) -> Vec<String> {
     node.attrs.get(SETTLED).and_then(Attr::to).unwrap_or_default()
 }
 
-fn settle(node: &mut Node, edge: Edge) {
+pub(crate) fn settle(node: &mut Node, edge: Edge) {
     let mut words = settled(node);
     words.push(edge.word().into());
     node.attrs.insert(SETTLED, words);

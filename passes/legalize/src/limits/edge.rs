@@ -12,6 +12,8 @@ pub enum Edge {
     Nan,
     /// Either infinity.
     Infinity,
+    /// Zero.
+    Zero,
     /// A finite float of 10 or more in size.
     Large,
     /// An integer in the outer half of its type's range, so that a sum of two may overflow.
@@ -21,13 +23,14 @@ pub enum Edge {
 }
 
 impl Edge {
-    const ALL: [Edge; 5] = [Edge::Nan, Edge::Infinity, Edge::Large, Edge::Extreme, Edge::Some];
+    const ALL: [Edge; 6] = [Edge::Zero, Edge::Nan, Edge::Infinity, Edge::Large, Edge::Extreme, Edge::Some];
 
     /// Its word in the record.
     pub(crate) fn word(self) -> &'static str {
         match self {
             Edge::Nan => "nan",
             Edge::Infinity => "infinity",
+            Edge::Zero => "zero",
             Edge::Large => "large",
             Edge::Extreme => "extreme",
             Edge::Some => "some-values",
@@ -58,6 +61,7 @@ impl Edge {
         match self {
             Edge::Nan => any(&f64::is_nan),
             Edge::Infinity => any(&f64::is_infinite),
+            Edge::Zero => any(&|x| x == 0.0),
             Edge::Large => any(&|x| x.is_finite() && x.abs() >= 10.0),
             Edge::Extreme => {
                 let (_, most) = tensor.dtype().integer_range()?;
@@ -83,6 +87,7 @@ impl fmt::Display for Edge {
         f.write_str(match self {
             Edge::Nan => "a NaN",
             Edge::Infinity => "an infinity",
+            Edge::Zero => "a zero",
             Edge::Large => "large values",
             Edge::Extreme => "integers near the end of their range",
             Edge::Some => "some values",

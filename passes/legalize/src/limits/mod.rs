@@ -29,6 +29,8 @@ pub struct Limit {
 /// How a run failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Failure {
+    /// Python's importer does not know the op.
+    Unimported,
     /// With an error.
     Rejects,
     /// The process died.
@@ -63,6 +65,12 @@ pub enum Condition {
     Gaps,
     /// Two operands broadcast in more runs of axes than this.
     BroadcastRuns(usize),
+    /// The first two operands differ in shape, apart from this many last axes.
+    Broadcasts(usize),
+    /// The first axis of the input of this name is shorter than this.
+    RowsBelow(&'static str, usize),
+    /// A pool's stride exceeds its window.
+    WideStrides,
     /// The result has as many elements as the first operand.
     ReducesNothing,
     /// An array is read where nothing was written.
@@ -117,6 +125,9 @@ impl fmt::Display for Condition {
             Condition::Grouped => write!(f, "groups of channels"),
             Condition::Gaps => write!(f, "strides well beyond its window"),
             Condition::BroadcastRuns(most) => write!(f, "broadcasting over more than {most} runs of axes"),
+            Condition::Broadcasts(_) => write!(f, "operands that broadcast"),
+            Condition::RowsBelow(name, least) => write!(f, "fewer than {least} rows in `{name}`"),
+            Condition::WideStrides => write!(f, "strides beyond its window"),
             Condition::ReducesNothing => write!(f, "nothing to reduce"),
             Condition::Unwritten => write!(f, "an element that was never written"),
             Condition::From(name, op) => write!(f, "a `{name}` from `{op}`"),

@@ -40,6 +40,7 @@ pub(crate) fn limits(target: Target, op: &str) -> impl Iterator<Item = &'static 
 fn entry(line: Text) -> Option<(Text, Entry)> {
     let [op, conditions, failure, releases] = line.split(' ').collect::<Vec<_>>().try_into().ok()?;
     let failure = match failure {
+        "unimported" => Failure::Unimported,
         "rejects" => Failure::Rejects,
         "aborts" => Failure::Aborts,
         "miscomputes" => Failure::Miscomputes,

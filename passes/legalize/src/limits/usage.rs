@@ -59,6 +59,19 @@ impl Usage<'_> {
             Condition::Grouped => windows::is_grouped(graph, node),
             Condition::Gaps => Some(windows::may_leave_gaps(graph, node)),
             Condition::BroadcastRuns(most) => self.broadcasts_in_more_runs_than(most),
+            Condition::Broadcasts(last) => {
+                let [x, y] = node.operands.first_chunk()?.map(|value| graph.ty(value).shape.dims());
+                let [x, y] = [x?, y?].map(|dims| &dims[..dims.len().saturating_sub(last)]);
+                let differ = |(a, b): (&Option<Size>, &Option<Size>)| match (a.as_ref()?, b.as_ref()?) {
+                    (a, b) if a == b => Some(false),
+                    (a, b) => Some(a.known()? != b.known()?),
+                };
+                if x.len() == y.len() { any(x.iter().zip(y).map(differ)) } else { Some(true) }
+            }
+            Condition::RowsBelow(name, least) => {
+                self.any(name, |ty| Some(ty.shape.size(0)?.to_usize()? < least))
+            }
+            Condition::WideStrides => Some(windows::has_wide_strides(node)),
             Condition::ReducesNothing => {
                 let count = |ty: &Type| Some(ty.shape.to_known()?.iter().product::<usize>());
                 Some(count(graph.ty(*node.operands.first()?))? == count(node.results.first()?)?)

@@ -22,7 +22,7 @@ pub(super) fn may_leave_gaps(graph: &Graph, node: &Node) -> bool {
     let list = |name| ops::attr(node, name).and_then(Attr::to::<Vec<i64>>);
     let size = |operand: usize, axis| graph.ty(*node.operands.get(operand)?).shape.size(axis)?.known();
     let first_spatial = if is_channels_first(node) { 2 } else { 1 };
-    let (strides, ksize) = (list("strides").unwrap_or_default(), list("ksize"));
+    let (strides, ksize) = (list("strides").unwrap_or_default(), list("ksize").or_else(|| list("ksizes")));
     strides.iter().enumerate().skip(first_spatial).filter(|&(_, &stride)| stride > 0).any(
         |(axis, &stride)| {
             let window = ksize
@@ -32,6 +32,11 @@ pub(super) fn may_leave_gaps(graph: &Graph, node: &Node) -> bool {
             from_last_position.saturating_sub(window.unwrap_or(1)) >= 2
         },
     )
+}
+
+pub(super) fn has_wide_strides(node: &Node) -> bool {
+    let list = |name| ops::attr(node, name).and_then(Attr::to::<Vec<i64>>).unwrap_or_default();
+    list("strides").into_iter().zip(list("ksize")).any(|(stride, window)| stride > window)
 }
 
 fn is_channels_first(node: &Node) -> bool {

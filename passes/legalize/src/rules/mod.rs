@@ -13,6 +13,7 @@ mod composite;
 mod convolution;
 mod diagonals;
 mod driver;
+mod edges;
 mod einsum;
 mod indexing;
 mod layout;
@@ -47,6 +48,7 @@ const SECTIONS: &[(&str, &[&[Rule]])] = &[
     ("Images", &[resize::RULES, boxes::RULES]),
     ("Indexing", &[indexing::RULES, scatter::RULES, segments::RULES, search::RULES, diagonals::RULES]),
     ("High ranks", &[ranks::RULES]),
+    ("Where old kernels differ", &[edges::RULES]),
     ("Retired ops", &[retired::RULES]),
     ("Ordinary ops, for targets without them", &[composite::RULES]),
 ];

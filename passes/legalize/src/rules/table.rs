@@ -4,7 +4,7 @@ use regraft_pass::prelude::*;
 
 use super::Site;
 use crate::Cause;
-use crate::limits::Condition;
+use crate::limits::{Condition, Edge};
 
 pub(super) type Apply = fn(&mut Site<'_, '_>) -> Outcome;
 
@@ -28,6 +28,8 @@ pub(super) enum Trouble {
     Attr(&'static [&'static str]),
     /// Its kernel fails under a condition that passes this test, which the words describe.
     Limit(&'static str, fn(&Condition) -> bool),
+    /// Its kernel goes wrong on such values.
+    Edge(Edge),
 }
 
 pub(super) const fn missing(ops: &'static [&'static str], apply: Apply, becomes: &'static str) -> Rule {
@@ -52,6 +54,17 @@ pub(super) const fn limit(
     Rule { trouble, ..missing(ops, apply, becomes) }
 }
 
+pub(super) const fn edge(
+    ops: &'static [&'static str],
+    edge: Edge,
+    apply: Apply,
+    becomes: &'static str,
+) -> Rule {
+    limit(ops, Trouble::Edge(edge), apply, becomes)
+}
+
+pub(super) const BROADCASTS: Trouble =
+    Trouble::Limit("operands that broadcast", |it| matches!(it, Condition::Broadcasts(_)));
 pub(super) const GAPS: Trouble =
     Trouble::Limit("strides beyond the window", |it| matches!(it, Condition::Gaps));
 pub(super) const GROUPS: Trouble = Trouble::Limit("groups", |it| matches!(it, Condition::Grouped));
@@ -77,6 +90,9 @@ impl Rule {
 
     pub(super) fn is_for(&self, cause: &Cause) -> bool {
         match (&self.trouble, cause) {
+            (trouble, Cause::Fails(_, limit)) if let Some(edge) = limit.edge() => {
+                matches!(trouble, Trouble::Edge(ours) if *ours == edge)
+            }
             (Trouble::Missing, Cause::UnknownOp(_) | Cause::RetiredOp(_)) => true,
             (Trouble::Missing, Cause::Fails(_, limit)) => limit.conditions.is_empty(),
             (Trouble::Missing, Cause::NoKernel(_, types)) => types.is_empty(),

@@ -185,6 +185,7 @@ fn row(rule: &Rule) -> String {
         Trouble::Missing => String::new(),
         Trouble::Attr(names) => format!(": its {}", quoted(names)),
         Trouble::Limit(words, _) => format!(": with {words}"),
+        Trouble::Edge(edge) => format!(": with {edge}"),
     };
     format!("| {}{trouble} | {} | {} |\n", quoted(rule.ops), rule.becomes, rule.unless)
 }

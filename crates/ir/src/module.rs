@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use regraft_tensor::{Bytes, Tensor};
 
-use crate::{Assets, Attrs, Graph, Name, Node, Result};
+use crate::{Assets, Attrs, Diagnostic, Graph, Name, Node, Result};
 
 /// A model: its main graph, the functions that it calls, and where its variables' values are.
 #[derive(Clone, Debug, Default)]
@@ -84,6 +84,11 @@ impl Module {
     pub fn graphs_mut(&mut self) -> impl Iterator<Item = (Option<&Name>, &mut Graph)> {
         let bodies = self.functions.iter_mut().map(|(name, function)| (Some(name), &mut function.body));
         std::iter::once((None, &mut self.main)).chain(bodies)
+    }
+
+    /// Names the file that it was read from in an error.
+    pub fn locate(&self, error: Diagnostic) -> Diagnostic {
+        self.source.iter().fold(error, Diagnostic::in_file)
     }
 
     /// The library's functions that a node calls or names in its attributes.

@@ -8,6 +8,10 @@ mod sweep;
 mod tensorflow;
 mod trial;
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use regraft_legalize::Target;
@@ -34,15 +38,19 @@ fn main() -> Result<()> {
 
 /// Does some work for each release, as many at a time as there are cores.
 fn for_each<T: Send>(releases: &[Target], work: impl Fn(Target) -> Result<T> + Sync) -> Result<Vec<T>> {
-    let (cores, work) = (std::thread::available_parallelism().map_or(1, usize::from), &work);
-    let together = |releases: &[Target]| {
-        std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                releases.iter().map(|&release| scope.spawn(move || work(release))).collect();
-            threads.into_iter().map(|thread| thread.join().expect("no thread panics")).collect::<Vec<_>>()
-        })
-    };
-    releases.chunks(cores).flat_map(together).collect()
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
+    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < releases.len());
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                while let Some(at) = take() {
+                    let result = work(releases[at]);
+                    results.lock().expect("no thread panics").insert(at, result);
+                }
+            });
+        }
+    });
+    results.into_inner().expect("no thread panics").into_values().collect()
 }
 
 fn one_line(text: &str) -> String {

@@ -23,7 +23,8 @@ Json = Dict[str, Any]
 STRING, BFLOAT16 = 7, 14
 # Some releases cannot feed these from Python: bfloat16, the quantized types, uint32 and uint64.
 UNFED = {11, 12, 13, 14, 15, 16, 22, 23}
-SECONDS_FOR_A_GRAPH = 60
+# A kernel that never ends counts as an abort.
+CPU_SECONDS_FOR_A_GRAPH = 4
 
 
 def to_array(tensor: Json) -> Any:
@@ -105,13 +106,15 @@ def reply(replies: BinaryIO, message: Any) -> None:
 
 
 def serve(replies: BinaryIO) -> None:
+    # What the first session sets up is no graph's own time.
+    tf.Session(config=plain_config()).close()
     for line in sys.stdin.buffer:
-        signal.alarm(SECONDS_FOR_A_GRAPH)
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_FOR_A_GRAPH)
         try:
             outcome = run(json.loads(line.decode()))
         except Exception as error:
             outcome = {"rejects": str(getattr(error, "message", error))[:400]}
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
         reply(replies, outcome)
 
 

@@ -192,6 +192,11 @@ fn implied(signature: &Signature) -> Effects {
     }
 }
 
+/// Whether a node defines a variable that outlasts a call.
+pub fn is_variable(node: &Node) -> bool {
+    matches!(node.op.as_str(), "Variable" | "VariableV2" | "VarHandleOp" | "AutoReloadVariable")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

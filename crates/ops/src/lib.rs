@@ -20,7 +20,7 @@ pub mod views;
 mod vocabulary;
 
 pub use custom::custom_ops;
-pub use effects::{Effects, effects};
+pub use effects::{Effects, effects, is_variable};
 pub use infer::{infer_types, objection};
 #[doc(hidden)]
 pub use inventory;

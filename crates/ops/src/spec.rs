@@ -86,12 +86,6 @@ impl OpSpec {
         OpSpec { effects: Some(effects), ..self }
     }
 
-    /// Changes nothing: every lowering is offered every element type.
-    #[doc(hidden)]
-    pub const fn any_type(self) -> OpSpec {
-        self
-    }
-
     /// Says that each result is the operand at its position, so that all that is known of one holds for the other.
     pub const fn forwards(self) -> OpSpec {
         OpSpec { forwards: true, ..self }

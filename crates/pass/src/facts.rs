@@ -36,11 +36,6 @@ pub fn has_effect(node: &Node) -> bool {
     TensorFlow.role(node) == Role::Effect
 }
 
-/// Whether a node defines a variable that outlasts a call.
-pub fn is_variable(node: &Node) -> bool {
-    matches!(node.op.as_str(), "Variable" | "VariableV2" | "VarHandleOp" | "AutoReloadVariable")
-}
-
 /// The container and the name of the variable, table or queue that a node defines.
 /// Nodes that agree on both stand for the same state.
 pub fn state_name(node: &Node) -> (&str, &str) {

@@ -61,7 +61,7 @@ mod tests;
 pub use analysis::{Analysis, GraphAnalysis};
 pub use context::{Context, Pass};
 pub use editor::Editor;
-pub use facts::{has_effect, is_pure, is_variable, state_name, updates_in_place};
+pub use facts::{has_effect, is_pure, state_name, updates_in_place};
 pub use floats::{Computed, FloatTensor};
 pub use gap::{Gap, is_blank};
 pub use manual::{Describe, Manual, OptionManual};
@@ -69,6 +69,7 @@ pub use observe::{Observer, Site, Skip, Skips, Stats, Summary, Verifier};
 pub use patch::Patch;
 pub use pipeline::{Pipeline, Step, read_text, target_beside};
 pub use registry::{Options, PassInfo, PipelineInfo, Registry};
+pub use regraft_ops::is_variable;
 pub use regraft_pass_macros::Describe;
 pub use rewrite::{AnyNode, Declined, OrSkip, Outcome, Rewrite, Root, Rule, skip};
 

@@ -50,20 +50,13 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Module> {
     Ok(module)
 }
 
-/// Names the module's file in an error.
-pub(crate) fn located(module: &Module, error: Diagnostic) -> Diagnostic {
-    module.source.iter().fold(error, Diagnostic::in_file)
-}
-
 /// Refuses a module with the first of the verifier's faults that `matters`.
 pub(crate) fn require_sound(module: &Module, matters: impl Fn(&Diagnostic) -> bool) -> Result<()> {
     let _span = tracing::debug_span!("verify").entered();
     let mut faults = regraft_ir::verify(module, &TensorFlow).err().into_iter().flatten().filter(matters);
     let Some(first) = faults.next() else { return Ok(()) };
     Err(match faults.count() {
-        0 => located(module, first),
-        more => {
-            located(module, first).note(format!("{more} more faults follow; `regraft inspect` lists them"))
-        }
+        0 => module.locate(first),
+        more => module.locate(first).note(format!("{more} more faults follow; `regraft inspect` lists them")),
     })
 }

@@ -8,7 +8,7 @@ use regraft_variables::is_training_flag;
 
 use crate::code;
 use crate::interface::{self, is_placeholder, needed_values, require_outputs};
-use crate::load::{located, require_sound};
+use crate::load::require_sound;
 
 /// Tensors with their names, as in an npz file.
 pub type Named = Vec<(String, Tensor)>;
@@ -35,7 +35,7 @@ pub fn run(mut module: Module, feeds: Named, options: Options) -> Result<Named> 
 /// training flag is false unless it is. `f64` is rounded for an `f32` input, and integers that fit are converted.
 pub fn bind_feeds(module: &mut Module, feeds: Named) -> Result<Vec<Tensor>> {
     require_outputs(module)?;
-    bind(module, feeds).map_err(|error| located(module, error))
+    bind(module, feeds).map_err(|error| module.locate(error))
 }
 
 fn bind(module: &mut Module, feeds: Named) -> Result<Vec<Tensor>> {

@@ -82,7 +82,7 @@ impl Session {
         match &self.runner {
             Runner::Region(region) => {
                 Interpreter::check_inputs(&self.module, inputs)?;
-                region.run(inputs).map_err(|error| self.module.source.iter().fold(error, Diagnostic::in_file))
+                region.run(inputs).map_err(|error| self.module.locate(error))
             }
             Runner::Interpreter(interpreter) => {
                 interpreter.lock().unwrap_or_else(PoisonError::into_inner).run(inputs)

@@ -170,7 +170,8 @@ impl Judge {
 
     /// A limit that a legal node may meet all the same, since its shapes are not known.
     pub(crate) fn doubt(self, graph: &Graph, id: NodeId) -> Option<Cause> {
-        let signature = self.target.release().signature(&graph[id].op)?;
+        let signature =
+            self.target.release().signature(&graph[id].op).filter(|_| graph[id].op != Node::ARGUMENT)?;
         let limit = self
             .limits(&graph[id])
             .find(|limit| limit.edge().is_none() && self.usage(graph, id, signature).may_meet(limit))?;

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use regraft_ir::{Attr, Diagnostic, Module, Node, Result, SavedValues};
+pub(crate) use regraft_ops::is_variable;
 use regraft_tensor::{DType, Shape, Tensor};
 
 use self::keys::{Keys, Source};
@@ -30,10 +31,6 @@ pub(crate) const VARIABLE_COLLECTIONS: [&str; 7] = [
     "moving_average_variables",
     "global_step",
 ];
-
-pub(crate) fn is_variable(node: &Node) -> bool {
-    matches!(node.op.as_str(), "Variable" | "VariableV2" | "VarHandleOp" | "AutoReloadVariable")
-}
 
 /// Whether a checkpoint may hold something for the node.
 fn is_saveable(node: &Node) -> bool {

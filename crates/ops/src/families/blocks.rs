@@ -11,10 +11,10 @@ use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "SpaceToBatchND" | "SpaceToBatch" => OpSpec::one(space_to_batch).any_type().shapes(super::same_rank);
-    "BatchToSpaceND" | "BatchToSpace" => OpSpec::one(batch_to_space).any_type().shapes(super::same_rank);
-    "SpaceToDepth" => OpSpec::one(space_to_depth).any_type();
-    "DepthToSpace" => OpSpec::one(depth_to_space).any_type();
+    "SpaceToBatchND" | "SpaceToBatch" => OpSpec::one(space_to_batch).shapes(super::same_rank);
+    "BatchToSpaceND" | "BatchToSpace" => OpSpec::one(batch_to_space).shapes(super::same_rank);
+    "SpaceToDepth" => OpSpec::one(space_to_depth);
+    "DepthToSpace" => OpSpec::one(depth_to_space);
     "DataFormatDimMap" => OpSpec::one(map_axes).shapes(super::same_shape);
     "DataFormatVecPermute" => OpSpec::one(permute_sizes).shapes(super::same_shape);
 }

@@ -43,6 +43,21 @@ pub(super) fn integers(tensor: &Tensor) -> Lowered<Cow<'_, [i64]>> {
     Ok(if tensor.dtype() == DType::I64 { tensor.values()? } else { tensor.to_i64s()?.into() })
 }
 
+/// The elements of any real type, as `f32`.
+pub(super) fn floats(tensor: &Tensor) -> Lowered<Vec<f32>> {
+    match tensor.values::<f32>() {
+        Ok(values) => Ok(values.into_owned()),
+        Err(_) => Ok(tensor.to_f64s()?.into_iter().map(|value| value as f32).collect()),
+    }
+}
+
+/// The elements of an integer vector that must have `N`.
+pub(super) fn integer_array<const N: usize>(tensor: &Tensor, what: &str) -> Lowered<[i64; N]> {
+    ensure!(tensor.dims() == [N], "{what} must have the shape [{N}], not {}", tensor.shape());
+    let values = tensor.to_i64s()?;
+    Ok(std::array::from_fn(|at| values[at]))
+}
+
 pub(super) fn natural(number: i64, name: &str) -> Lowered<usize> {
     usize::try_from(number)
         .map_err(|_| LowerError::invalid(format!("`{name}` must not be negative: {number}")))
@@ -100,6 +115,10 @@ pub(super) fn filled<T: Clone>(dims: &[usize], value: T) -> Lowered<Vec<T>> {
     let mut vector = room(dims)?;
     vector.resize(dims.iter().product(), value);
     Ok(vector)
+}
+
+pub(super) fn zeroed<T: Clone + Default>(dims: &[usize]) -> Lowered<Vec<T>> {
+    filled(dims, T::default())
 }
 
 /// As many of the first items as fill this shape.

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use regraft_ir::Node;
 use regraft_tensor::{DType, Dim, Shape, Size, Tensor, f16};
 
-use super::operands::{attr, dims, floats, zeroed};
+use super::checked::{floats, setting, sizes, zeroed};
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
@@ -126,12 +126,12 @@ fn overlap(a: &[f32], b: &[f32]) -> f32 {
 }
 
 fn threshold(tensor: &Tensor) -> Lowered<f32> {
-    dims::<0>(tensor, "a threshold")?;
+    sizes::<0>(tensor, "a threshold")?;
     Ok(floats(tensor)?[0])
 }
 
 fn count(tensor: &Tensor) -> Lowered<usize> {
-    dims::<0>(tensor, "the number of boxes to keep")?;
+    sizes::<0>(tensor, "the number of boxes to keep")?;
     let count = tensor.to_i64s()?[0];
     ensure!(count >= 0, "the number of boxes to keep is {count}");
     Ok(count as usize)
@@ -154,12 +154,12 @@ fn listed<T: Clone + Default>(
 }
 
 fn by_boxes(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
-    let ([total], dtype) = (dims(&operands[1], "the scores")?, operands[1].dtype());
+    let ([total], dtype) = (sizes(&operands[1], "the scores")?, operands[1].dtype());
     ensure!(operands[0].dims() == [total, 4], "{total} scores need boxes of shape [{total}, 4]");
     let round = if dtype == DType::F16 { |x| f16::from_f32(x).to_f32() } else { |x| x };
     let lowest = if dtype == DType::F16 { f16::MIN.to_f32() } else { f32::MIN };
     let given = |index: usize| operands.get(index).map(|tensor| threshold(tensor).map(round));
-    let overlap_limit = fraction(given(3).unwrap_or_else(|| attr(node, "iou_threshold"))?)?;
+    let overlap_limit = fraction(given(3).unwrap_or_else(|| setting(node, "iou_threshold"))?)?;
     let (score_limit, sigma) = (given(4).unwrap_or(Ok(lowest))?, given(5).unwrap_or(Ok(0.0))?);
     ensure!((0.0..).contains(&sigma), "`soft_nms_sigma` must not be negative");
     let rule = Suppression { sigma, round, ..Suppression::hard(&operands[2], overlap_limit, score_limit)? };
@@ -168,7 +168,8 @@ fn by_boxes(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
         .choose(floats(&operands[1])?.into_iter(), |a, b| round(overlap(&boxes[4 * a..], &boxes[4 * b..])));
 
     let is_counted = node.op.ends_with(['4', '5']);
-    let length = if is_counted && attr(node, "pad_to_max_output_size")? { rule.most } else { chosen.len() };
+    let length =
+        if is_counted && setting(node, "pad_to_max_output_size")? { rule.most } else { chosen.len() };
     let mut results = vec![Tensor::vector(listed(&chosen, length, |one| one.index as i32)?)];
     if node.op.ends_with('5') {
         results.push(Tensor::from_f64s(dtype, &[length], &listed(&chosen, length, |one| one.score.into())?)?);
@@ -178,7 +179,7 @@ fn by_boxes(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
 }
 
 fn by_overlaps(_: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
-    let [total] = dims(&operands[1], "the scores")?;
+    let [total] = sizes(&operands[1], "the scores")?;
     ensure!(operands[0].dims() == [total, total], "{total} scores need overlaps of shape [{total}, {total}]");
     let rule = Suppression::hard(&operands[2], threshold(&operands[3])?, threshold(&operands[4])?)?;
     let overlaps = floats(&operands[0])?;
@@ -189,14 +190,14 @@ fn by_overlaps(_: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
 /// Suppresses within each class of each image, and keeps an image's best boxes of all classes.
 fn combined(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     let ([batch, total, classes], [.., kinds, _]) =
-        (dims(&operands[1], "the scores")?, dims::<4>(&operands[0], "the boxes")?);
+        (sizes(&operands[1], "the scores")?, sizes::<4>(&operands[0], "the boxes")?);
     let fits = operands[0].dims() == [batch, total, kinds, 4] && (kinds == 1 || kinds == classes);
     ensure!(fits, "the boxes must have the shape [{batch}, {total}, 1 or {classes}, 4]");
     let rule =
         Suppression::hard(&operands[2], fraction(threshold(&operands[4])?)?, threshold(&operands[5])?)?;
-    let (mut length, clips) = (count(&operands[3])?, attr(node, "clip_boxes")?);
+    let (mut length, clips) = (count(&operands[3])?, setting(node, "clip_boxes")?);
     ensure!(rule.most > 0 && length > 0, "the numbers of boxes to keep must be positive");
-    if attr(node, "pad_per_class")? {
+    if setting(node, "pad_per_class")? {
         length = length.min(rule.most.saturating_mul(classes));
     }
     let (boxes, scores) = (floats(&operands[0])?, floats(&operands[1])?);

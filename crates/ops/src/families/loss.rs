@@ -4,8 +4,8 @@ use regraft_ir::Node;
 use regraft_prim::{Builder, ReduceOp, UnaryOp, Value};
 use regraft_tensor::{DType, Shape, Size, Tensor};
 
+use super::checked::{setting, sizes};
 use super::formula::{Formula, of};
-use super::operands::{attr, dims};
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
@@ -66,10 +66,10 @@ fn decoded_shapes(cx: &mut Lowering<'_>) -> Lowered<Vec<Shape>> {
 /// The best class of each step but for blanks, as a sparse tensor, and the negated sum of the best logits.
 fn decode_greedily(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     let ([steps, batch, classes], merges) =
-        (dims(&operands[0], "the logits")?, attr::<bool>(node, "merge_repeated")?);
+        (sizes(&operands[0], "the logits")?, setting::<bool>(node, "merge_repeated")?);
     ensure!(!operands[0].is_empty(), "the logits must not be empty");
     ensure!(operands[1].dims() == [batch], "each of the {batch} sequences needs a length");
-    let blank = attr::<i64>(node, "blank_index")?;
+    let blank = setting::<i64>(node, "blank_index")?;
     let blank = if blank < 0 { blank + classes as i64 } else { blank };
     ensure!((0..classes as i64).contains(&blank), "the blank is not one of the {classes} classes");
     let (logits, mut indices, mut labels) = (operands[0].to_f64s()?, Vec::new(), Vec::new());

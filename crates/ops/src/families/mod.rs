@@ -28,7 +28,6 @@ mod loss;
 mod matmul;
 mod norm;
 mod opaque;
-mod operands;
 mod pad;
 mod parsing;
 mod patches;

@@ -9,7 +9,7 @@ use super::window::{Layout, centered, of_rank};
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "ExtractImagePatches" => OpSpec::one(|cx| extract(cx, 2)).any_type();
+    "ExtractImagePatches" => OpSpec::one(|cx| extract(cx, 2));
     "ExtractVolumePatches" => OpSpec::one(|cx| extract(cx, 3));
     "Dilation2D" => OpSpec::one(dilate).shapes(of_rank::<4>);
 }

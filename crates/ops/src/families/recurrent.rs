@@ -4,8 +4,8 @@ use regraft_ir::Node;
 use regraft_prim::{Builder, Folding, Padding, UnaryOp, Value};
 use regraft_tensor::{Shape, Size, Tensor};
 
+use super::checked::sizes;
 use super::formula::of;
-use super::operands::dims;
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered, Lowering, OpSpec, register_ops};
 
@@ -90,8 +90,8 @@ fn sequence_shapes(cx: &mut Lowering<'_>) -> Lowered<Vec<Shape>> {
 
 /// Runs the cell for the first `seq_len_max` steps. The later ones give zeros.
 fn lstm_sequence(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
-    let ([], [steps, batch, _]) = (dims(&operands[0], "`seq_len_max`")?, dims(&operands[1], "the input")?);
-    let ([_, cells], length) = (dims(&operands[2], "the state")?, operands[0].to_i64s()?[0]);
+    let ([], [steps, batch, _]) = (sizes(&operands[0], "`seq_len_max`")?, sizes(&operands[1], "the input")?);
+    let ([_, cells], length) = (sizes(&operands[2], "the state")?, operands[0].to_i64s()?[0]);
     ensure!((0..=steps as i64).contains(&length), "`seq_len_max` is {length}, but there are {steps} steps");
     if length == 0 || batch * cells == 0 {
         return Ok(vec![Tensor::zeros(operands[1].dtype(), &[steps, batch, cells])?; 7]);

@@ -3,8 +3,8 @@
 use regraft_ir::{Attr, Attrs, Diagnostic, Module, Name, Node, Result, did_you_mean};
 use rustc_hash::FxHashMap;
 
+use super::code;
 use super::plan::{Order, Plan, Request};
-use super::{code, in_source};
 use crate::{effects, signature};
 
 /// A function of a [`Library`].
@@ -42,7 +42,7 @@ impl Library {
             self.callees.retain(|_, callee| callee.0 < known);
             self.requested.truncate(known);
             self.plans.truncate(known);
-            in_source(module, error)
+            module.locate(error)
         })
     }
 

@@ -16,7 +16,7 @@ mod tests;
 
 use std::sync::Arc;
 
-use regraft_ir::{Diagnostic, Module, Node, NodeId, Result, Value};
+use regraft_ir::{Module, Node, NodeId, Result, Value};
 use regraft_tensor::Tensor;
 use rustc_hash::FxHashMap;
 
@@ -66,7 +66,7 @@ impl Interpreter {
     /// Like [`Interpreter::new`], without a copy of the module.
     pub fn shared(module: Arc<Module>) -> Result<Interpreter> {
         let (mut library, interface) = (Library::default(), module.main.interface());
-        let order = Order::of(&module.main).map_err(|error| in_source(&module, error))?;
+        let order = Order::of(&module.main).map_err(|error| module.locate(error))?;
         let call = Arc::new(library.plan_main(&module, &order, &Request::of(interface))?);
         let (initializers, state) = (interface.initializers.clone(), State::new(module.clone()));
         let mut interpreter = Interpreter {
@@ -106,7 +106,7 @@ impl Interpreter {
 
     /// Checks a call's inputs against the number, element types and shapes that the module declares.
     pub fn check_inputs(module: &Module, inputs: &[Tensor]) -> Result<()> {
-        feeds::check_all(module, inputs).map_err(|error| in_source(module, error))
+        feeds::check_all(module, inputs).map_err(|error| module.locate(error))
     }
 
     /// Computes any values of the main graph, and runs any of its nodes, with any of its values fed.
@@ -117,7 +117,7 @@ impl Interpreter {
         targets: &[NodeId],
     ) -> Result<Vec<Tensor>> {
         for (value, tensor) in feeds {
-            feeds::check(&self.module, *value, tensor).map_err(|error| in_source(&self.module, error))?;
+            feeds::check(&self.module, *value, tensor).map_err(|error| self.module.locate(error))?;
         }
         let (feeds, tensors) = feeds.iter().cloned().unzip();
         let request = Request { feeds, fetches: fetches.into(), targets: targets.into() };
@@ -134,13 +134,6 @@ impl Interpreter {
 
     fn execute(&mut self, plan: &Plan, feeds: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let mut machine = Machine::new(&self.module, &self.library, &mut self.state, self.max_iterations);
-        machine.run(&self.module.main, plan, feeds).map_err(|error| in_source(&self.module, error))
-    }
-}
-
-fn in_source(module: &Module, error: Diagnostic) -> Diagnostic {
-    match &module.source {
-        Some(path) => error.in_file(path),
-        None => error,
+        machine.run(&self.module.main, plan, feeds).map_err(|error| self.module.locate(error))
     }
 }

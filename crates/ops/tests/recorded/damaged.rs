@@ -69,7 +69,17 @@ fn exercise(case: &Case) {
         Some(Ok(program)) => program.instructions().all(|(_, step)| {
             step.ty.known_dims().and_then(checked_count).is_some_and(|count| count < 1 << 12)
         }),
-        _ => false,
+        Some(Err(_)) => false,
+        // Without a program to tell, only numbers that declare nothing large, or more than can be held, are safe.
+        None => {
+            let attrs = case
+                .node
+                .attrs
+                .iter()
+                .flat_map(|(_, attr)| attr.to::<Vec<i64>>().or(attr.to().map(|one| vec![one])));
+            let operands = case.operands.iter().filter_map(|operand| operand.value.to_i64s().ok());
+            attrs.chain(operands).flatten().all(|number| !(1 << 10..1 << 39).contains(&number.unsigned_abs()))
+        }
     };
     if is_cheap {
         let operands: Vec<_> = case.operands.iter().map(|operand| operand.value.clone()).collect();

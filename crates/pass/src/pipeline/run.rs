@@ -25,7 +25,7 @@ impl Pipeline {
         cx.rewrite_limit = limit;
         match self.stages.iter().try_for_each(|stage| stage.run(&mut cx).map(drop)) {
             Ok(()) => Ok(cx.module),
-            Err(error) => Err(cx.module.source.iter().fold(error, Diagnostic::in_file)),
+            Err(error) => Err(cx.module.locate(error)),
         }
     }
 

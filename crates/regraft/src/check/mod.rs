@@ -11,7 +11,6 @@ use regraft_pass::{Pipeline, Registry, Summary};
 use self::provenance::Provenance;
 use self::trial::{Trial, legalize};
 use crate::interface::require_outputs;
-use crate::load::located;
 
 /// A larger model is not legalized just to be described.
 const MAX_NODES_TO_TRY: usize = 200_000;
@@ -72,7 +71,7 @@ impl Remedy {
 
 /// Finds all that stops a module that [`load`](crate::load()) gave, and tries each [`Remedy`] on it.
 pub fn check(mut module: Module, target: Target, registry: &Registry) -> Result<Assessment> {
-    regraft_ops::infer_types(&mut module).map_err(|error| located(&module, error))?;
+    regraft_ops::infer_types(&mut module).map_err(|error| module.locate(error))?;
     let found = blockers(&module, target);
     if found.is_empty() {
         let mut summary = Summary::default();

@@ -7,7 +7,6 @@ use regraft_ir::{Value, did_you_mean};
 use regraft_pass::prelude::FxHashSet;
 
 pub(crate) use self::guess::is_placeholder;
-use crate::load::located;
 use crate::{LoadOptions, code};
 
 /// An op without a signature is not believed to have more results than this.
@@ -68,7 +67,7 @@ pub(crate) fn require_outputs(module: &Module) -> Result<()> {
         return Ok(());
     }
     let error = Diagnostic::new(code::NO_OUTPUTS, "no node of the model looks like an output");
-    Err(located(module, error.help("name the outputs with --outputs")))
+    Err(module.locate(error.help("name the outputs with --outputs")))
 }
 
 /// The values that a call reads or fetches.

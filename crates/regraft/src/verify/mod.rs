@@ -23,7 +23,6 @@ use self::inputs::Inputs;
 use self::judge::Judge;
 use self::reference::{Draw, Fault, Reference, brief};
 use self::tensorflow::TensorFlowProcess;
-use crate::load::located;
 use crate::{Gap, Named, Optimizer, code};
 
 /// So many reasons are given for the outputs that were left out.
@@ -185,7 +184,7 @@ impl Optimizer {
             options,
             claims,
         };
-        let verdict = trial.verdict(&judge).map_err(|error| located(&original, error))?;
+        let verdict = trial.verdict(&judge).map_err(|error| original.locate(error))?;
         Ok((result, verdict))
     }
 }

@@ -2,18 +2,19 @@
 
 use std::fmt;
 use std::fs;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
 use super::programs::output;
 use super::report::median;
+use super::usage::{Usage, measure, script};
 use crate::zoo::Model;
+
+const SCRIPT: &str = "bench_files.py";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Task {
@@ -52,24 +53,13 @@ struct Peer {
     version: String,
 }
 
-/// One run of regraft, from its start to its exit.
-struct Usage {
-    seconds: f64,
-    peak_bytes: u64,
-}
-
 impl Task {
-    pub(super) fn run(self, args: &Args, regraft: &Path, rounds: u16) -> Result<Line> {
-        // The usual temporary folder may be in memory.
-        let cache = crate::envs::cache("regraft-zoo")?;
-        fs::create_dir_all(&cache)?;
-        let scratch = TempDir::new_in(cache)?;
-        let freeze =
-            |flags| freeze(args.freeze_model, flags, regraft, rounds, scratch.path()).context("freezing");
+    pub(super) fn run(self, args: &Args, regraft: &Path, rounds: u16, scratch: &Path) -> Result<Line> {
+        let freeze = |flags| freeze(args.freeze_model, flags, regraft, rounds, scratch).context("freezing");
         match self {
             Task::Freeze => freeze(["--passes", "dce,inline-calls,freeze,dce"]),
             Task::Inference => freeze(["--pipeline", "inference"]),
-            Task::Copy => copy(args.checkpoint_mib, regraft, rounds, scratch.path()).context("copying"),
+            Task::Copy => copy(args.checkpoint_mib, regraft, rounds, scratch).context("copying"),
         }
     }
 }
@@ -81,7 +71,7 @@ fn freeze(model: Model, flags: [&str; 2], regraft: &Path, rounds: u16, scratch: 
     for round in 1..=rounds {
         let mut opt = Command::new(regraft);
         let usage = measure(opt.arg("opt").arg(&saved_model).args(flags).arg("-o").arg(&frozen))?;
-        let peer: Peer = serde_json::from_slice(&output(script("freeze")?.arg(&folder))?)?;
+        let peer: Peer = serde_json::from_slice(&output(script(SCRIPT, "freeze")?.arg(&folder))?)?;
         eprintln!(
             "freeze, round {round}: regraft takes {:.3} s, TensorFlow {:.3} s",
             usage.seconds, peer.seconds
@@ -89,7 +79,7 @@ fn freeze(model: Model, flags: [&str; 2], regraft: &Path, rounds: u16, scratch: 
         ours.push(usage);
         theirs.push(peer);
     }
-    output(script("check-frozen")?.arg(&folder).arg(&frozen)).context("regraft's result is wrong")?;
+    output(script(SCRIPT, "check-frozen")?.arg(&folder).arg(&frozen)).context("regraft's result is wrong")?;
     let seconds = median(theirs.iter().map(|peer| peer.seconds));
     let task = format!("freeze the {} SavedModel with `{}`", crate::name_of(&model), flags.join(" "));
     let line = Line::new(task, &ours, folder_bytes(&saved_model.join("variables"))?);
@@ -98,7 +88,7 @@ fn freeze(model: Model, flags: [&str; 2], regraft: &Path, rounds: u16, scratch: 
 
 fn copy(mib: u32, regraft: &Path, rounds: u16, scratch: &Path) -> Result<Line> {
     let (original, copy) = (scratch.join("original"), scratch.join("copy"));
-    output(script("make-checkpoint")?.arg(&original).arg(mib.to_string()))?;
+    output(script(SCRIPT, "make-checkpoint")?.arg(&original).arg(mib.to_string()))?;
     let (weight_bytes, mut ours) = (folder_bytes(scratch)?, Vec::new());
     for round in 1..=rounds {
         if round > 1 {
@@ -110,39 +100,13 @@ fn copy(mib: u32, regraft: &Path, rounds: u16, scratch: &Path) -> Result<Line> {
         eprintln!("copy, round {round}: regraft takes {:.3} s", usage.seconds);
         ours.push(usage);
     }
-    let mut check = script("check-checkpoint")?;
+    let mut check = script(SCRIPT, "check-checkpoint")?;
     output(check.arg(&copy).arg(mib.to_string()).arg("words")).context("regraft's result is wrong")?;
     Ok(Line::new(format!("copy a checkpoint of {mib} MiB, renaming a key"), &ours, weight_bytes))
 }
 
-fn script(command: &str) -> Result<Command> {
-    let [python, script] = crate::zoo::script("bench_files.py")?;
-    let mut python = Command::new(python);
-    python.arg(script).arg(command);
-    Ok(python)
-}
-
 fn folder_bytes(folder: &Path) -> io::Result<u64> {
     fs::read_dir(folder)?.map(|entry| Ok(entry?.metadata()?.len())).sum()
-}
-
-/// Peak memory is the resident set, in which mapped pages count. It is never less than this process's own.
-fn measure(command: &mut Command) -> Result<Usage> {
-    let start = Instant::now();
-    let spawned = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
-    let mut child = spawned.with_context(|| format!("cannot start {:?}", command.get_program()))?;
-    let mut log = String::new();
-    child.stderr.take().context("there is no pipe")?.read_to_string(&mut log)?;
-    let mut status = 0;
-    // SAFETY: `rusage` holds only numbers, so zeros are valid; both pointers are to live locals.
-    let (waited, usage) = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        (libc::wait4(child.id() as libc::pid_t, &mut status, 0, &mut usage), usage)
-    };
-    let seconds = start.elapsed().as_secs_f64();
-    ensure!(waited > 0 && status == 0, "{command:?} failed:\n{}", log.trim_end());
-    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
-    Ok(Usage { seconds, peak_bytes: usage.ru_maxrss as u64 * unit })
 }
 
 impl Line {

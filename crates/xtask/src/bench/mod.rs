@@ -3,9 +3,11 @@
 //! A machine's speed drifts, so the programs take turns, and only a ratio from one run means much.
 
 mod files;
+mod graphs;
 mod machine;
 mod programs;
 mod report;
+mod usage;
 
 use std::fs;
 use std::path::PathBuf;
@@ -13,6 +15,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use clap::{ValueEnum, value_parser};
+use tempfile::TempDir;
 
 use self::files::Task;
 use self::machine::Machine;
@@ -32,6 +35,9 @@ pub(crate) struct Args {
     /// The work on files to time [default: all, or none with --models].
     #[arg(long, value_delimiter = ',')]
     tasks: Vec<Task>,
+    /// Time the optimizer beside Grappler [default: only without --models and --tasks].
+    #[arg(long)]
+    optimizer: bool,
     #[command(flatten)]
     files: files::Args,
     /// The thread counts to time them on.
@@ -52,8 +58,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (models, tasks) = match (&args.models[..], &args.tasks[..]) {
-        ([], []) => (&DEFAULT_MODELS[..], Task::value_variants()),
+    let (models, tasks, times_optimizer) = match (&args.models[..], &args.tasks[..], args.optimizer) {
+        ([], [], false) => (&DEFAULT_MODELS[..], Task::value_variants(), true),
         chosen => chosen,
     };
     let machine = Machine::detect();
@@ -68,8 +74,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     }
 
     // These come first, while this process is still small: its memory is the least that can be measured.
-    let tasks = tasks.iter().map(|task| task.run(&args.files, &regraft, args.rounds));
+    let tasks = tasks.iter().map(|task| task.run(&args.files, &regraft, args.rounds, scratch()?.path()));
     let tasks = tasks.collect::<Result<_>>()?;
+    let graphs =
+        if times_optimizer { graphs::run(&regraft, args.rounds, scratch()?.path())? } else { Vec::new() };
     let mut rows = Vec::new();
     for &model in models {
         for (&threads, launcher) in args.threads.iter().zip(&launchers) {
@@ -79,13 +87,20 @@ pub(crate) fn run(args: &Args) -> Result<()> {
             rows.push(Row::new(model, threads, programs));
         }
     }
-    let report = Report { machine, rounds: args.rounds, rows, tasks };
+    let report = Report { machine, rounds: args.rounds, rows, tasks, graphs };
     print!("{report}");
     if let Some(path) = &args.json {
         let json = serde_json::to_string_pretty(&report)? + "\n";
         fs::write(path, json).with_context(|| format!("writing {}", path.display()))?;
     }
     Ok(())
+}
+
+/// The usual temporary folder may be in memory.
+fn scratch() -> Result<TempDir> {
+    let cache = crate::envs::cache("regraft-zoo")?;
+    fs::create_dir_all(&cache)?;
+    Ok(TempDir::new_in(cache)?)
 }
 
 /// Each program's timings, with regraft's first.

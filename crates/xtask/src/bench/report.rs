@@ -15,6 +15,7 @@ pub(super) struct Report {
     pub(super) rounds: u16,
     pub(super) rows: Vec<Row>,
     pub(super) tasks: Vec<Line>,
+    pub(super) graphs: Vec<super::graphs::Line>,
 }
 
 /// Every program on one model and number of threads.
@@ -63,6 +64,10 @@ impl fmt::Display for Report {
         if !self.tasks.is_empty() {
             f.write_str(if self.rows.is_empty() { "" } else { "\n" })?;
             Line::write_table(&self.tasks, f)?;
+        }
+        if !self.graphs.is_empty() {
+            f.write_str(if self.rows.is_empty() && self.tasks.is_empty() { "" } else { "\n" })?;
+            super::graphs::Line::write_table(&self.graphs, f)?;
         }
         writeln!(f, "Machine: {}", self.machine)
     }
@@ -116,7 +121,9 @@ mod tests {
         let programs =
             vec![entry("regraft", &[9.0, 0.02, 0.01]), entry("a", &[120.0]), entry("b", &[0.04, 0.02])];
         let rows = vec![Row::new(Model::MobilenetV2, 2, programs)];
-        let table = Report { machine: Machine::detect(), rounds: 3, rows, tasks: Vec::new() }.to_string();
+        let table =
+            Report { machine: Machine::detect(), rounds: 3, rows, tasks: Vec::new(), graphs: Vec::new() }
+                .to_string();
         assert_eq!(table.lines().nth(2), Some("| mobilenet_v2 | 2 | 0.0200 | 120 | 0.0300 | 1.50 | 0.0e0 |"));
     }
 }

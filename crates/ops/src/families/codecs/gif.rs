@@ -5,7 +5,7 @@ use regraft_tensor::Tensor;
 
 use super::{MAX_SAMPLES, bounded, damaged};
 use crate::Lowered;
-use crate::families::operands::zeroed;
+use crate::families::checked::zeroed;
 use crate::lowering::ensure;
 
 /// The most pixels that a byte of LZW can stand for.

@@ -7,7 +7,7 @@ use regraft_ir::Node;
 use regraft_tensor::Tensor;
 
 use super::{bounded, damaged};
-use crate::families::operands::{attr, integers};
+use crate::families::checked::{integer_array, setting};
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered};
 
@@ -33,15 +33,15 @@ impl Options {
                 recovers: false,
             });
         }
-        let ratio = attr(node, "ratio")?;
+        let ratio = setting(node, "ratio")?;
         ensure!(matches!(ratio, 1 | 2 | 4 | 8), "`ratio` must be 1, 2, 4 or 8, not {ratio}");
-        let method = match attr(node, "dct_method")? {
+        let method = match setting(node, "dct_method")? {
             "" | "INTEGER_FAST" => DctMethod::IsFast,
             "INTEGER_ACCURATE" => DctMethod::IsLow,
             other => return Err(LowerError::invalid(format!("there is no DCT method called {other}"))),
         };
         let (fancy_upscaling, recovers) =
-            (attr(node, "fancy_upscaling")?, attr(node, "try_recover_truncated")?);
+            (setting(node, "fancy_upscaling")?, setting(node, "try_recover_truncated")?);
         Ok(Options { ratio, method, fancy_upscaling, recovers })
     }
 }
@@ -129,7 +129,7 @@ pub(super) fn decode(
 
 /// A crop window, which must lie within an image of this height and width.
 fn within(window: &Tensor, size: [usize; 2]) -> Lowered<[usize; 4]> {
-    let given = integers::<4>(window, "the crop window")?;
+    let given = integer_array::<4>(window, "the crop window")?;
     let window = given.map(|number| usize::try_from(number).unwrap_or(usize::MAX));
     let fits =
         |axis: usize| window[axis + 2] > 0 && window[axis].saturating_add(window[axis + 2]) <= size[axis];

@@ -12,7 +12,7 @@ use std::fmt::Display;
 use regraft_ir::Node;
 use regraft_tensor::{Bytes, DType, Shape, Size, Tensor, element_count};
 
-use super::operands::{attr, dims};
+use super::checked::{setting, sizes};
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered, Lowering, OpSpec, register_ops};
 
@@ -68,7 +68,7 @@ fn bounded(shape: &[usize], most: usize) -> Lowered<()> {
 }
 
 fn contents(operands: &[Tensor]) -> Lowered<Bytes> {
-    dims::<0>(&operands[0], "the contents")?;
+    sizes::<0>(&operands[0], "the contents")?;
     Ok(operands[0].strings()?[0].clone())
 }
 
@@ -88,10 +88,10 @@ fn decoded_shape(cx: &mut Lowering<'_>) -> Lowered<Vec<Shape>> {
 
 fn decode(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     let (op, file) = (&*node.op, contents(operands)?);
-    let channels = if op == "DecodeGif" { 3 } else { attr::<i64>(node, "channels")? };
+    let channels = if op == "DecodeGif" { 3 } else { setting::<i64>(node, "channels")? };
     ensure!(matches!(channels, 0 | 1 | 3 | 4), "`channels` must be 0, 1, 3 or 4, not {channels}");
     let channels = Some(channels as usize).filter(|&channels| channels > 0);
-    let dtype = if matches!(op, "DecodePng" | "DecodeImage") { attr(node, "dtype")? } else { DType::U8 };
+    let dtype = if matches!(op, "DecodePng" | "DecodeImage") { setting(node, "dtype")? } else { DType::U8 };
     let (options, format) = (jpeg::Options::of(node)?, Format::of(&file)?);
     ensure!(format.is_read_by(op), "the op does not read the format {format:?}; DecodeImage does");
     let image = match format {
@@ -100,7 +100,7 @@ fn decode(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
         Format::Png => png::decode(&file, channels, dtype != DType::U8)?,
         Format::Gif => {
             ensure!(channels.is_none_or(|channels| channels == 3), "a GIF has 3 channels");
-            let first_only = op == "DecodeImage" && !attr::<bool>(node, "expand_animations")?;
+            let first_only = op == "DecodeImage" && !setting::<bool>(node, "expand_animations")?;
             let frames = gif::decode(&file, first_only)?;
             if op == "DecodeGif" || op == "DecodeImage" && !first_only {
                 return Ok(vec![with_type(frames, dtype)?]);
@@ -131,5 +131,5 @@ fn with_type(image: Tensor, dtype: DType) -> Lowered<Tensor> {
 
 fn jpeg_shape(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     let shape = jpeg::shape(&contents(operands)?)?.map(|size| size as i64);
-    Ok(vec![Tensor::from_i64s(attr(node, "output_type")?, &[3], &shape)?])
+    Ok(vec![Tensor::from_i64s(setting(node, "output_type")?, &[3], &shape)?])
 }

@@ -6,7 +6,7 @@ use png::{ColorType, Decoder, Info, Transformations};
 use regraft_tensor::Tensor;
 
 use super::{bounded, damaged};
-use crate::families::operands::zeroed;
+use crate::families::checked::zeroed;
 use crate::{LowerError, Lowered};
 
 /// The most bits that a byte of deflate can stand for.

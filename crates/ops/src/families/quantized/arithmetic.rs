@@ -12,9 +12,9 @@ use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "QuantizedAdd" => OpSpec::many(add).any_type().shapes(|_| Ok(with_range(Shape::UNKNOWN)));
-    "QuantizedMul" => OpSpec::many(mul).any_type().shapes(|_| Ok(with_range(Shape::UNKNOWN)));
-    "QuantizedMatMul" => OpSpec::many(mat_mul).any_type();
+    "QuantizedAdd" => OpSpec::many(add).shapes(|_| Ok(with_range(Shape::UNKNOWN)));
+    "QuantizedMul" => OpSpec::many(mul).shapes(|_| Ok(with_range(Shape::UNKNOWN)));
+    "QuantizedMatMul" => OpSpec::many(mat_mul);
     "QuantizedBiasAdd" => elementwise(bias_add);
     "QuantizedRelu" => elementwise(|cx| relu(cx, None));
     "QuantizedRelu6" => elementwise(|cx| relu(cx, Some(6.0)));

@@ -12,14 +12,14 @@ use crate::lowering::ensure;
 use crate::{LowerError, Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "QuantizeV2" => OpSpec::many(quantize).any_type().shapes(|cx| {
+    "QuantizeV2" => OpSpec::many(quantize).shapes(|cx| {
         Ok(if cx.attr::<i64>("axis")? < 0 { with_range(cx.shape(0)) } else { vec![cx.shape(0)] })
     });
-    "Dequantize" => OpSpec::one(dequantize).any_type().shapes(same_shape);
+    "Dequantize" => OpSpec::one(dequantize).shapes(same_shape);
     "Requantize" => elementwise(requantize);
     "QuantizeDownAndShrinkRange" => elementwise(shrink);
     "RequantizationRange" =>
-        OpSpec::many(requantization_range).any_type().shapes(|_| Ok(vec![Shape::scalar(); 2]));
+        OpSpec::many(requantization_range).shapes(|_| Ok(vec![Shape::scalar(); 2]));
 }
 
 #[derive(Clone, Copy, PartialEq)]

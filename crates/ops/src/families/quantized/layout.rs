@@ -11,11 +11,11 @@ use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
-    "QuantizedReshape" => OpSpec::many(reshape).any_type().shapes(|cx| {
+    "QuantizedReshape" => OpSpec::many(reshape).shapes(|cx| {
         let rank = cx.shape(1).to_known().and_then(|dims| dims.first().copied()).filter(|&rank| rank < 255);
         Ok(with_range(rank.map(Shape::of_rank).unwrap_or_default()))
     });
-    "QuantizedConcat" => OpSpec::many(concat).any_type().shapes(|cx| {
+    "QuantizedConcat" => OpSpec::many(concat).shapes(|cx| {
         Ok(with_range(cx.shape(1).rank().map(Shape::of_rank).unwrap_or_default()))
     });
 }

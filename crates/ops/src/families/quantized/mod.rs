@@ -22,12 +22,12 @@ use crate::{LowerError, Lowered, Lowering, OpSpec};
 
 /// An op that gives a tensor of its first operand's shape, and a range.
 const fn elementwise(lower: fn(&mut Lowering<'_>) -> Lowered<Vec<Value>>) -> OpSpec {
-    OpSpec::many(lower).any_type().shapes(|cx| Ok(with_range(cx.shape(0))))
+    OpSpec::many(lower).shapes(|cx| Ok(with_range(cx.shape(0))))
 }
 
 /// An op that gives a batch of images, and a range.
 const fn on_images(lower: fn(&mut Lowering<'_>) -> Lowered<Vec<Value>>) -> OpSpec {
-    OpSpec::many(lower).any_type().shapes(|_| Ok(with_range(Shape::of_rank(4))))
+    OpSpec::many(lower).shapes(|_| Ok(with_range(Shape::of_rank(4))))
 }
 
 fn with_range(shape: Shape) -> Vec<Shape> {

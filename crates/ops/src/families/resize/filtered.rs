@@ -6,7 +6,7 @@ use regraft_ir::Node;
 use regraft_tensor::Tensor;
 
 use super::resized_shape;
-use crate::families::operands::{attr, dims, floats, integers, zeroed};
+use crate::families::checked::{floats, integer_array, setting, sizes, zeroed};
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered, OpSpec, register_ops};
 
@@ -20,7 +20,8 @@ type Taps = Vec<(usize, f32)>;
 
 /// The images' shape, and the one that they are to have.
 fn shapes(operands: &[Tensor]) -> Lowered<[[usize; 4]; 2]> {
-    let (old, [height, width]) = (dims(&operands[0], "the images")?, integers(&operands[1], "the new size")?);
+    let (old, [height, width]) =
+        (sizes(&operands[0], "the images")?, integer_array(&operands[1], "the new size")?);
     ensure!(height > 0 && width > 0, "the new height and width must be positive");
     ensure!(!old[1..].contains(&0), "an image must have pixels and channels");
     Ok([old, [old[0], height as usize, width as usize, old[3]]])
@@ -55,7 +56,7 @@ fn resample(
 
 /// Each old pixel counts by how much of it a new one covers.
 fn area(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
-    let ([old, new], align_corners) = (shapes(operands)?, attr::<bool>(node, "align_corners")?);
+    let ([old, new], align_corners) = (shapes(operands)?, setting::<bool>(node, "align_corners")?);
     let scale = |axis: usize| {
         let ends = usize::from(align_corners && old[axis].min(new[axis]) > 1);
         (old[axis] - ends) as f32 / (new[axis] - ends) as f32
@@ -106,9 +107,9 @@ fn cubic(near: [f32; 4], far: [f32; 4], x: f32) -> f32 {
 }
 
 fn scale_and_translate(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
-    let ([old, new], (radius, weight)) = (shapes(operands)?, kernel(attr(node, "kernel_type")?)?);
+    let ([old, new], (radius, weight)) = (shapes(operands)?, kernel(setting(node, "kernel_type")?)?);
     let (scales, shifts, antialias) =
-        (floats(&operands[2])?, floats(&operands[3])?, attr(node, "antialias")?);
+        (floats(&operands[2])?, floats(&operands[3])?, setting(node, "antialias")?);
     ensure!(scales.len() == 2 && shifts.len() == 2, "the scale and the translation must have 2 elements");
     ensure!(scales.iter().all(|&scale| scale > 0.0), "the scale must be positive");
     let sums = resample(&operands[0], [old, new], |axis, index| {

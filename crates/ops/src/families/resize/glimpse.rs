@@ -4,7 +4,7 @@ use regraft_ir::Node;
 use regraft_tensor::Tensor;
 
 use super::resized_shape;
-use crate::families::operands::{attr, dims, floats, integers, zeroed};
+use crate::families::checked::{floats, integer_array, setting, sizes, zeroed};
 use crate::lowering::ensure;
 use crate::{LowerError, Lowered, OpSpec, register_ops};
 
@@ -14,13 +14,13 @@ register_ops! {
 
 fn glimpse(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     let ([batch, height, width, channels], size) =
-        (dims(&operands[0], "the images")?, integers::<2>(&operands[1], "the size")?);
+        (sizes(&operands[0], "the images")?, integer_array::<2>(&operands[1], "the size")?);
     ensure!(size.iter().all(|&size| size >= 0), "the size must not be negative");
     ensure!(operands[2].dims() == [batch, 2], "each image needs two offsets");
-    let (noise, uniform) = (attr::<&str>(node, "noise")?, attr::<bool>(node, "uniform_noise")?);
+    let (noise, uniform) = (setting::<&str>(node, "noise")?, setting::<bool>(node, "uniform_noise")?);
     ensure!(matches!(noise, "" | "uniform" | "gaussian" | "zero"), "there is no noise called {noise}");
     ensure!(!uniform || matches!(noise, "" | "uniform"), "`uniform_noise` contradicts `noise`");
-    let (centered, normalized): (bool, bool) = (attr(node, "centered")?, attr(node, "normalized")?);
+    let (centered, normalized): (bool, bool) = (setting(node, "centered")?, setting(node, "normalized")?);
     // The second version measures to the window's corner, unless it is both centered and normalized.
     let to_middle = node.op == "ExtractGlimpse" || centered && normalized;
     let start = |offset: f32, length: usize, size: i64| {

@@ -5,6 +5,8 @@ mod variables;
 
 use regraft_ir::{Graph, Type, text};
 
+use regraft_ir::Diagnostic;
+
 use super::*;
 use crate::TensorFlow;
 

@@ -2,8 +2,10 @@
 
 use regraft_tensor::{DType, Tensor};
 
+use super::Step;
 use super::draw::integers;
-use super::writer::{Val, Writer};
+use super::precision::{Precision, least_normal};
+use super::writer::{Mode, Val, Writer};
 
 /// Those that cancel or merge, and those that only seem to.
 const FLOAT_PAIRS: &str = "Neg,Neg Neg,Neg Neg,Abs Abs,Neg Abs,Abs Neg,Square Abs,Square Square,Abs Relu,Relu \
@@ -82,7 +84,8 @@ impl Writer {
             }
             _ => "RealDiv RealDiv RealDiv Div Maximum Minimum Pow Pow SquaredDifference FloorDiv FloorMod DivNoNan MulNoNan",
         });
-        self.with_partner(op, x)
+        let y = self.with_partner(op, x)?;
+        if op == "Sub" && self.chance(20) { self.op("Square", &[&y], "") } else { Some(y) }
     }
 
     /// Such as `(x + c) - c` and `(x * a) * b`, which may not be regrouped in floats.
@@ -99,10 +102,14 @@ impl Writer {
         if there == "Maximum" && self.chance(50) {
             let bound = |number| self.filled(x.dtype(), &[], move || number);
             let (low, high) = (bound(self.pick(&[0.0, 0.0, -1.0])), bound(6.0));
-            if self.chance(40) && !self.is_mirrored && x.dtype() != DType::U8 {
+            if self.chance(40) && !self.mode.is_mirrored && x.dtype() != DType::U8 {
                 return self.op("ClipByValue", &[x, &low, &high], "");
             }
-            let y = self.op("Maximum", &[x, &low], "")?;
+            let y = if self.chance(40) {
+                self.op("Relu", &[x], "")?
+            } else {
+                self.op("Maximum", &[x, &low], "")?
+            };
             return self.op("Minimum", &[&y, &high], "");
         }
         let first = self.partner(x)?;
@@ -161,10 +168,50 @@ impl Writer {
     /// Up to three in a row, which often end where they began.
     pub(super) fn casts(&mut self, x: &Val) -> Option<Val> {
         (x.dtype() != DType::String).then_some(())?;
-        let types = "f32 f32 f64 f16 i32 i32 i64 u8 bool";
-        let mut path: Vec<_> = (0..self.pick(&[1, 1, 2])).map(|_| self.word(types)).collect();
+        let (usual, known) = ("f32 f32 f64 f16 i32 i32 i64 u8 bool", self.scope.values.len());
+        let mut path: Vec<_> = (0..self.pick(&[1, 1, 2])).map(|_| self.word(usual)).collect();
         path.extend(self.chance(50).then(|| x.dtype().name()));
-        path.into_iter().try_fold(x.clone(), |y, dtype| self.op("Cast", &[&y], &format!("DstT = {dtype}")))
+        let is_rare = path.len() > 1 && self.chance(25);
+        if is_rare {
+            path[0] = self.word("bf16 i8 i16 u16");
+        }
+        let y = path
+            .into_iter()
+            .try_fold(x.clone(), |y, dtype| self.op("Cast", &[&y], &format!("DstT = {dtype}")));
+        // Other steps do not know the rare types.
+        if is_rare {
+            self.scope.values.truncate(known);
+        }
+        y
+    }
+
+    /// Fetches a little arithmetic on subnormal numbers, which TensorFlow's kernels flush and its copies do not.
+    /// Nothing else builds on it, since the interpreter keeps them.
+    pub(super) fn subnormal(&mut self, x: &Val) -> Option<Val> {
+        (self.scope.depth == 0 && x.dtype().is_float()).then_some(())?;
+        let (least, known) = (least_normal(x.dtype()), self.scope.values.len());
+        let tiny = self.filled(x.dtype(), x.dims(), || least * self.pick(&[0.25, -0.5, 1.0, -1.5]));
+        let mut y = if self.chance(70) { self.input(tiny) } else { self.constant(tiny) };
+        let steps: [Step; _] = [
+            Writer::binary,
+            Writer::binary,
+            Writer::binary,
+            Writer::there_and_back,
+            Writer::unary,
+            Writer::unary_pair,
+            Writer::casts,
+            Writer::compare,
+            Writer::add_many,
+            Writer::reduce,
+            Writer::pad,
+        ];
+        for _ in 0..1 + self.below(2) {
+            let step = self.pick(&steps);
+            y = self.in_mode(Mode { has_subnormals: true, ..self.mode }, |writer| step(writer, &y))?;
+            self.scope.values.truncate(known);
+        }
+        self.sample.outputs.push((y.name, Precision::Own));
+        Some(x.clone())
     }
 
     /// `x`, or a function of it that keeps or reverses its order, though perhaps not strictly.

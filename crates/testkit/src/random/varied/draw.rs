@@ -127,7 +127,8 @@ impl Writer {
                 integers(dtype, dims, &numbers.map(|one| one as i64).collect::<Vec<_>>())
             }
             _ => {
-                let floats: Vec<_> = numbers.map(|one| if self.is_mirrored { -one } else { one }).collect();
+                let floats: Vec<_> =
+                    numbers.map(|one| if self.mode.is_mirrored { -one } else { one }).collect();
                 Tensor::from_f64s(dtype, dims, &floats).expect("the type is a float")
             }
         }
@@ -162,7 +163,7 @@ pub(super) fn literal(tensor: &Tensor) -> String {
         }
         DType::Bool => tensor.to_f64s().map(|all| each(all, |one| (one > 0.0).to_string())),
         DType::F64 => tensor.to_f64s().map(|all| each(all, |one| format!("{one:?}").to_lowercase())),
-        DType::F16 | DType::F32 => {
+        DType::F16 | DType::BF16 | DType::F32 => {
             tensor.to_f64s().map(|all| each(all, |one| format!("{:?}", one as f32).to_lowercase()))
         }
         _ => tensor.to_i64s().map(|all| each(all, |one| one.to_string())),

@@ -21,8 +21,11 @@ impl Writer {
                 let other = self.operand();
                 self.results(op, &[&other, x], "")?.pop()
             }
+            "Snapshot" if x.dtype() == DType::String => None,
             op @ ("EnsureShape" | "PlaceholderWithDefault") => {
-                self.op(op, &[x], &format!("shape = shape{}", self.declared(x.dims())))
+                // TensorFlow cannot import an `EnsureShape` that ensures nothing.
+                let shape = Some(self.declared(x.dims())).filter(|shape| shape != "[*]")?;
+                self.op(op, &[x], &format!("shape = shape{shape}"))
             }
             op => self.op(op, &[x], ""),
         }
@@ -47,6 +50,26 @@ impl Writer {
         Some(self.known(format!("Identity({}) after({gate}{also})", x.name), x))
     }
 
+    /// Stands for `x` where it never runs, and fails if a pass makes it run.
+    pub(super) fn trap(&mut self, x: &Val) -> Option<Val> {
+        let definition = match (self.below(3), x.dtype(), x.dims()) {
+            (0, DType::I32 | DType::I64, _) => {
+                let zero = self.constant(self.filled(x.dtype(), &[], || 0.0));
+                format!("FloorDiv({}, {})", x.name, zero.name)
+            }
+            (0 | 1, _, &[rows, ..]) => {
+                let operands =
+                    [self.indices(&vec![99; rows]), Tensor::scalar(0)].map(|one| self.constant(one));
+                format!("GatherV2({}, {})", x.name, names(&operands))
+            }
+            _ => {
+                let untrue = self.constant(Tensor::scalar(false));
+                format!("Identity({}) after({})", x.name, self.line(format!("Assert({0}, {0})", untrue.name)))
+            }
+        };
+        Some(self.known(definition, x))
+    }
+
     /// Arithmetic on a node that looks like a constant or like `x`, and is fed with something else.
     pub(super) fn feed_inside(&mut self, x: &Val) -> Option<Val> {
         (self.scope.depth == 0).then_some(())?;
@@ -66,7 +89,7 @@ impl Writer {
     }
 
     pub(super) fn noise(&mut self, x: &Val) -> Option<Val> {
-        (self.scope.depth == 0).then_some(())?;
+        (!self.mode.is_in_loop).then_some(())?;
         let shape =
             if self.chance(50) { self.op("Shape", &[x], "")? } else { self.constant(self.indices(x.dims())) };
         let attrs = format!("dtype = f32, seed = 1, seed2 = {}", self.below(2));
@@ -157,7 +180,7 @@ impl Writer {
     pub(super) fn call(&mut self, x: &Val) -> Option<Val> {
         let arguments = self.passed(x)?;
         let (function, results) = self.any_function(&arguments, self.some_of(&arguments))?;
-        let op = self.word("PartitionedCall StatefulPartitionedCall");
+        let op = self.form_of("StatefulPartitionedCall", "PartitionedCall");
         let attrs = format!("f = {function}, Tout = {}, config_proto = {AS_WRITTEN}", types(&results));
         let node = self.line(format!("{op}({}) {{{attrs}}}", names(&arguments)));
         self.take_results(&node, &results)
@@ -166,10 +189,10 @@ impl Writer {
     pub(super) fn branch(&mut self, x: &Val) -> Option<Val> {
         let (arguments, is_case) = (self.passed(x)?, self.chance(30));
         let (like, count) = (self.some_of(&arguments), if is_case { 1 + self.below(3) } else { 2 });
-        let branches: Vec<_> =
-            (0..count).map(|_| self.any_function(&arguments, like)).collect::<Option<_>>()?;
-        let (taken, functions): (_, Vec<_>) =
-            (self.below(count), branches.iter().map(|(name, _)| &**name).collect());
+        let taken = self.below(count);
+        let branch = |at| self.taken_if(at == taken, |writer| writer.any_function(&arguments, like));
+        let branches: Vec<_> = (0..count).map(branch).collect::<Option<_>>()?;
+        let functions: Vec<_> = branches.iter().map(|(name, _)| &**name).collect();
         let (op, choice, attrs) = if is_case {
             // An index out of range takes the last branch.
             let index = Tensor::scalar(self.pick(&if taken + 1 == count {
@@ -178,10 +201,10 @@ impl Writer {
                 [taken as i32; 3]
             }));
             let index = if self.chance(50) { self.input(index) } else { self.constant(index) };
-            (self.word("Case StatelessCase"), index, format!("branches = [{}]", functions.join(", ")))
+            (self.form_of("Case", "StatelessCase"), index, format!("branches = [{}]", functions.join(", ")))
         } else {
             let attrs = format!("then_branch = {}, else_branch = {}", functions[0], functions[1]);
-            (self.word("If StatelessIf"), self.predicate(taken == 0)?, attrs)
+            (self.form_of("If", "StatelessIf"), self.predicate(taken == 0)?, attrs)
         };
         let node = self.line(format!(
             "{op}({}, {}) {{{attrs}, Tout = {}}}",
@@ -206,6 +229,12 @@ impl Writer {
             }
         }
         last
+    }
+
+    /// One of an op's two forms, where the stateless one needs functions without effects.
+    pub(super) fn form_of(&self, stateful: &'static str, stateless: &'static str) -> &'static str {
+        let has_effects = |(_, text): &(String, String)| text.contains("Random") || text.contains("Assert");
+        if self.chance(50) || self.sample.functions.iter().any(has_effects) { stateful } else { stateless }
     }
 
     /// Fetches a value that is exact, though its elements are not known here.

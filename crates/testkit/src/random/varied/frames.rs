@@ -2,7 +2,7 @@
 
 use regraft_tensor::{DType, Tensor};
 
-use super::writer::{Scope, Val, Writer, names};
+use super::writer::{Mode, Scope, Val, Writer, names};
 
 impl Writer {
     pub(super) fn switch(&mut self, x: &Val) -> Option<Val> {
@@ -18,7 +18,7 @@ impl Writer {
                     writer.scope.values.push(inside);
                 }
                 writer.scope.pivot = Some(writer.scope.values[0].name.clone());
-                writer.block(x.dtype())
+                writer.taken_if(port == usize::from(truth), |writer| writer.block(x.dtype()))
             })
         });
         let [no, yes] = sides;
@@ -42,6 +42,9 @@ impl Writer {
         mut body: impl FnMut(&mut Writer, &[Val]) -> Option<Vec<Val>>,
     ) -> Option<(i32, Vec<Val>)> {
         let (wanted, start) = (self.pick(&[0, 1, 2, 2, 3, 3]), self.clone());
+        let mode = Mode { is_in_loop: true, is_dead: self.mode.is_dead || wanted == 0, ..self.mode };
+        let mut body =
+            |writer: &mut Writer, state: &[Val]| writer.in_mode(mode, |writer| body(writer, state));
         let mut state = body(self, first)?;
         if wanted == 0 {
             return Some((0, first.into()));
@@ -55,6 +58,10 @@ impl Writer {
             }
         }
         Some((wanted, state))
+    }
+
+    fn counter(&mut self) -> Val {
+        if self.chance(40) { self.input(Tensor::scalar(0)) } else { self.constant(Tensor::scalar(0)) }
     }
 
     /// The next state, where the first value counts the trips. Some values stay as they are.
@@ -96,7 +103,7 @@ impl Writer {
 
     pub(super) fn functional_loop(&mut self, x: &Val) -> Option<Val> {
         let mut first = self.passed(x)?;
-        first.insert(0, self.constant(Tensor::scalar(0)));
+        first.insert(0, self.counter());
         let (count, grows) = (first.len(), self.chance(50));
         let is_restless = self.scope.depth == 0 && self.chance(25);
         if is_restless {
@@ -125,7 +132,7 @@ impl Writer {
             false => format!("shape{}", self.declared(value.dims())),
         };
         let shapes = first.iter().enumerate().map(shape).collect::<Vec<_>>().join(", ");
-        let op = if is_restless { "While" } else { self.word("While StatelessWhile") };
+        let op = self.form_of("While", "StatelessWhile");
         let attrs = format!(
             "cond = {condition}, body = {}, output_shapes = [{shapes}]",
             self.sample.functions[bodies].0
@@ -140,7 +147,7 @@ impl Writer {
     pub(super) fn frame(&mut self, x: &Val) -> Option<Val> {
         let mut first = self.passed(x)?;
         let invariants: Vec<_> = (0..self.below(3)).map(|_| self.operand()).collect();
-        first.insert(0, self.constant(Tensor::scalar(0)));
+        first.insert(0, self.counter());
         let (count, is_restless) = (first.len(), self.scope.depth == 0 && self.chance(20));
         if is_restless {
             first.push(self.constant(Tensor::vector([1f32, 2.0])));

@@ -141,7 +141,7 @@ impl Writer {
             2 => pads.swap(0, 1),
             _ => {}
         }
-        let block = integers(DType::I32, &[2], &rates);
+        let block = self.constant(integers(DType::I32, &[2], &rates));
         let [pads, crops] = [pads, crops].map(|amounts| integers(DType::I32, &[2, 2], &amounts));
         let mut y = self.op("SpaceToBatchND", &[&x, &block, &pads], "")?;
         if self.chance(90) {

@@ -181,7 +181,9 @@ impl Writer {
             };
             parts.insert(self.below(parts.len() + 1), part);
         }
-        self.join(parts, axis, is_pack)
+        let whole = self.join(parts, axis, is_pack)?;
+        let steps: [Step; _] = [Writer::slice, Writer::strided_slice, Writer::gather, Writer::take_apart];
+        if self.chance(35) { self.pick(&steps)(self, &whole) } else { Some(whole) }
     }
 
     fn join(&mut self, mut parts: Vec<Val>, axis: usize, is_pack: bool) -> Option<Val> {

@@ -21,7 +21,7 @@ use proptest::prelude::*;
 
 pub use self::precision::Precision;
 pub use self::sample::Sample;
-use self::writer::{Val, Writer};
+use self::writer::{Mode, Val, Writer};
 
 /// Builds on a value, or declines.
 type Step = fn(&mut Writer, &Val) -> Option<Val>;
@@ -60,6 +60,7 @@ const STEPS: &[(usize, Step)] = &[
     (2, Writer::guard),
     (2, Writer::feed_inside),
     (2, Writer::noise),
+    (3, Writer::subnormal),
     (1, Writer::variable),
     (4, Writer::twins),
     (2, Writer::call),
@@ -71,7 +72,10 @@ const STEPS: &[(usize, Step)] = &[
 
 /// Like [`fixtures`](super::fixtures), with the graphs of [`Sample`] and their `// feed:` lines.
 pub fn varied_fixtures() -> impl Strategy<Value = String> {
-    vec(any::<u64>().no_shrink(), 2..10).prop_map(|steps| Writer::default().sample(steps).to_string())
+    vec(any::<u64>().no_shrink(), 2..10).prop_filter_map("it has no values", |steps| {
+        let sample = Writer::default().sample(steps);
+        sample.has_values.then(|| sample.to_string())
+    })
 }
 
 impl Sample {
@@ -104,7 +108,7 @@ impl Writer {
         let mut step = || {
             self.attempt(|writer| {
                 let x = writer.operand();
-                writer.step_from(&x)
+                if writer.mode.is_dead && writer.chance(30) { writer.trap(&x) } else { writer.step_from(&x) }
             })
         };
         let result = (0..4).find_map(|_| step());
@@ -122,9 +126,7 @@ impl Writer {
         let first = step(self, x)?;
         let shared = self.scope.values.split_off(known);
         self.rng = rng;
-        self.is_mirrored ^= is_mirrored;
-        let second = step(self, x);
-        self.is_mirrored ^= is_mirrored;
+        let second = self.in_mode(Mode { is_mirrored, ..self.mode }, |writer| step(writer, x));
         self.scope.values.extend(shared.into_iter().chain([first]));
         second
     }

@@ -13,6 +13,8 @@ pub enum Precision {
     Signless,
     /// No finite element is further than this from the true result.
     Within(f64),
+    /// Not at all, since some flush subnormal numbers to zero. An implementation still agrees with itself.
+    Own,
 }
 
 use Precision::*;
@@ -20,7 +22,11 @@ use Precision::*;
 impl Precision {
     /// Says where two results disagree by more than this allows, if they do.
     pub fn compare(self, found: &Tensor, expected: &Tensor) -> Result<(), String> {
-        if (found.dtype(), found.dims()) != (expected.dtype(), expected.dims()) || !found.dtype().is_float() {
+        let is_alike = (found.dtype(), found.dims()) == (expected.dtype(), expected.dims());
+        if is_alike && self == Own {
+            return Ok(());
+        }
+        if !is_alike || !found.dtype().is_float() {
             return (found == expected)
                 .then_some(())
                 .ok_or_else(|| format!("found {found:?}, expected {expected:?}"));
@@ -62,15 +68,20 @@ impl Precision {
         if !result.dtype().is_float() {
             return (!matches!(precision, Within(_))).then_some(Exact);
         }
-        // TensorFlow flushes subnormal numbers to zero.
-        let (least, most_error) = match result.dtype() {
-            DType::F16 => (6.2e-5, 0.1),
-            DType::F32 => (f32::MIN_POSITIVE.into(), 0.01),
-            _ => (f64::MIN_POSITIVE, 0.01),
-        };
-        let is_normal = floats(result).iter().all(|one| *one == 0.0 || one.is_nan() || one.abs() >= least);
-        (is_normal && precision.error() <= most_error).then_some(precision)
+        (precision.error() <= if result.dtype() == DType::F16 { 0.1 } else { 0.01 }).then_some(precision)
     }
+}
+
+pub(super) fn least_normal(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => 0.5f64.powi(14),
+        DType::F64 => f64::MIN_POSITIVE,
+        _ => f32::MIN_POSITIVE.into(),
+    }
+}
+
+pub(super) fn has_subnormals(tensor: &Tensor) -> bool {
+    floats(tensor).iter().any(|one| *one != 0.0 && one.abs() < least_normal(tensor.dtype()))
 }
 
 struct Node<'a> {
@@ -129,6 +140,8 @@ impl<'a> Node<'a> {
                 let is_safe = floats(&self.operands[1]).iter().all(|one| one.abs() >= 0.5);
                 (is_safe && self.operands[1].precision.error() == 0.0).then(|| rounded(2.0))
             }
+            // The quotient might be subnormal.
+            "FloorDiv" if self.any(|one| one.is_finite() && one.abs() > 1e30) => None,
             "RealDiv" | "Div" | "DivNoNan" | "MulNoNan" | "FloorDiv" | "FloorMod" => {
                 (worst == Exact).then_some(Exact)
             }

@@ -37,6 +37,8 @@ pub struct Sample {
     pub(super) outputs: Vec<(String, Precision)>,
     /// Targets and initializers.
     pub(super) statements: Vec<String>,
+    /// Whether some output has an element other than NaN.
+    pub(super) has_values: bool,
 }
 
 impl Sample {

@@ -7,7 +7,7 @@ use regraft_ops::{Interpreter, TensorFlow};
 use regraft_tensor::{DType, Tensor};
 
 use super::draw::{literal, spell};
-use super::precision::Precision;
+use super::precision::{Precision, has_subnormals};
 use super::sample::{Line, Sample};
 
 /// No further step is begun in a graph of this many nodes, those of its functions included.
@@ -81,8 +81,18 @@ pub(super) struct Writer {
     pub(super) scope: Scope,
     /// The type of this step's axes and sizes, where there is a choice.
     pub(super) index_type: DType,
-    /// Whether floats are drawn with the other sign.
+    pub(super) mode: Mode,
+}
+
+/// What holds for a step and all that it nests.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Mode {
+    /// Floats are drawn with the other sign.
     pub(super) is_mirrored: bool,
+    /// The nodes never run: they are in a branch that is not taken, or in a loop without trips.
+    pub(super) is_dead: bool,
+    pub(super) is_in_loop: bool,
+    pub(super) has_subnormals: bool,
 }
 
 impl Default for Writer {
@@ -92,7 +102,7 @@ impl Default for Writer {
             sample: Sample::default(),
             scope: Scope::default(),
             index_type: DType::I32,
-            is_mirrored: false,
+            mode: Mode::default(),
         }
     }
 }
@@ -117,6 +127,7 @@ impl Writer {
         };
         let fetched: Vec<_> = self.scope.values.iter().enumerate().filter(is_fetched).collect();
         for (_, value) in fetched {
+            self.sample.has_values |= !regraft_pass::is_blank(value);
             if self.sample.outputs.iter().all(|(name, _)| *name != value.name) {
                 self.sample.outputs.push((value.name.clone(), value.precision));
             }
@@ -125,7 +136,7 @@ impl Writer {
     }
 
     pub(super) fn mark(&self) -> Mark {
-        let Sample { lines, functions, feeds, outputs, statements } = &self.sample;
+        let Sample { lines, functions, feeds, outputs, statements, .. } = &self.sample;
         Mark([
             lines.len(),
             functions.len(),
@@ -163,6 +174,18 @@ impl Writer {
         built
     }
 
+    pub(super) fn in_mode<T>(&mut self, mode: Mode, build: impl FnOnce(&mut Writer) -> T) -> T {
+        let outer = std::mem::replace(&mut self.mode, mode);
+        let built = build(self);
+        self.mode = outer;
+        built
+    }
+
+    /// Builds a branch, which may be one that is not taken.
+    pub(super) fn taken_if<T>(&mut self, is_taken: bool, build: impl FnOnce(&mut Writer) -> T) -> T {
+        self.in_mode(Mode { is_dead: self.mode.is_dead || !is_taken, ..self.mode }, build)
+    }
+
     /// Adds a node without evaluating it, and returns its name.
     pub(super) fn line(&mut self, definition: String) -> String {
         let name = format!("%n{}", self.sample.lines.len());
@@ -173,7 +196,9 @@ impl Writer {
     /// Adds a node whose result is known.
     pub(super) fn known(&mut self, definition: String, like: &Val) -> Val {
         let value = like.named(self.line(definition));
-        if let (Some(line), 0) = (self.sample.lines.last_mut(), self.scope.depth) {
+        if let (Some(line), 0, false) =
+            (self.sample.lines.last_mut(), self.scope.depth, self.mode.has_subnormals)
+        {
             line.value = Some(value.clone());
         }
         value
@@ -215,6 +240,7 @@ impl Writer {
             .all(|tensor| tensor.len() <= MAX_ELEMENTS && tensor.rank() <= MAX_RANK)
             .then_some(())?;
         let precision = Precision::of(op, &operands, tensors.first()?)?;
+        (self.mode.has_subnormals || !tensors.iter().any(has_subnormals)).then_some(())?;
         let result = |tensor: &Tensor, name| {
             let precision = if tensor.dtype().is_float() { precision } else { Precision::Exact };
             Val { name, tensor: tensor.clone(), precision }

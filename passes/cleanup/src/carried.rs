@@ -25,7 +25,11 @@ pub(crate) struct Carriers {
 
 impl Carriers {
     /// Knows the `wanted` nodes and all that they need.
-    pub(crate) fn of(graph: &Graph, wanted: impl IntoIterator<Item = NodeId>) -> Result<Carriers> {
+    pub(crate) fn of(
+        graph: &Graph,
+        module: &Module,
+        wanted: impl IntoIterator<Item = NodeId>,
+    ) -> Result<Carriers> {
         let (is_wanted, is_timed) = (graph.needed_by(wanted), follows_reference(graph));
         let updates_in_place = graph.ops().any(|op| op.starts_with("Inplace"));
         let carriers = (0..graph.id_bound()).map(|index| Some(NodeId::new(index))).collect();
@@ -37,8 +41,8 @@ impl Carriers {
                 "Placeholder" | "PlaceholderV2" | Node::ARGUMENT => node.controls.is_empty(),
                 _ => {
                     !(updates_in_place || is_timed[id.index()])
-                        && node.operands.iter().all(|&value| can_be_awaited(graph, value))
-                        && is_pure(graph, id)
+                        && node.operands.iter().all(|&value| known.speaks_for(graph, value))
+                        && only_computes(graph, module, id)
                 }
             };
             known.is_plain[id.index()] = is_plain;
@@ -58,10 +62,22 @@ impl Carriers {
         self.carriers[id.index()]
     }
 
+    /// Whether [`Carriers::of_node`] for a value's node says all that the value carries.
+    pub(crate) fn speaks_for(&self, graph: &Graph, value: Value) -> bool {
+        self.is_plain(value.node) || can_be_awaited(graph, value)
+    }
+
     /// Whether waiting for a node means no more than waiting for its inputs.
     pub(crate) fn is_plain(&self, id: NodeId) -> bool {
         self.is_plain[id.index()]
     }
+}
+
+/// Unlike [`is_pure`], this takes in calls and the ops on lists, which need not move to be left out.
+fn only_computes(graph: &Graph, module: &Module, id: NodeId) -> bool {
+    let node = &graph[id];
+    let is_fed = graph.is_pinned(id) && (0..node.results.len()).any(|port| graph.is_fed(id.result(port)));
+    !(is_fed || node.is_control_flow()) && ops::effects(module, node).is_pure()
 }
 
 /// Whether a control edge from a value's node says as much as the value does. One from a `Switch` names no side,

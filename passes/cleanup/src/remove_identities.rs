@@ -7,10 +7,11 @@ const MAX_INPUTS: usize = 64;
 
 /// Removes `Identity` and `IdentityN` nodes that only pass values on.
 ///
-/// One stays if it is an input or an output, reads a reference variable, or is the pivot after a `Switch` that ties
-/// constants to their branch. Its control inputs move to its users, unless that would make more edges or a user is
-/// a control-flow op. An `IdentityN` also stays if it makes one value wait for another's effects, reads or branch,
-/// or if it gives a function a custom gradient.
+/// One stays if it is an input or an output of the model, reads a reference variable, or is the pivot after a
+/// `Switch` that ties constants to their branch. Its control inputs move to its users, unless that would make
+/// more edges or a user is a control-flow op. An `IdentityN` also stays if it makes one value wait for another's
+/// effects, reads or branch, or if it gives a function a custom gradient. A function's results keep theirs in a
+/// SavedModel with Python objects.
 #[derive(Deserialize, Describe)]
 struct RemoveIdentities;
 
@@ -41,7 +42,8 @@ fn remove_lists(editor: &mut Editor<'_>) -> Result<bool> {
     if lists.is_empty() {
         return Ok(false);
     }
-    let (carriers, mut has_changed) = (Carriers::of(editor.graph(), lists.iter().copied())?, false);
+    let (carriers, mut has_changed) =
+        (Carriers::of(editor.graph(), editor.module(), lists.iter().copied())?, false);
     for id in lists {
         if editor.graph().get(id).is_some() {
             has_changed |= editor.rewrite(id, |patch| remove_list(patch, &carriers))?.is_some();
@@ -54,7 +56,7 @@ fn remove_list(patch: &mut Patch<'_>, carriers: &Carriers) -> Outcome {
     let (graph, list) = (patch.graph(), patch.root_node());
     (!graph.is_body() || list.attrs.get("_gradient_op_type").is_none())
         .or_skip("it has a custom gradient")?;
-    let carried = |value: Value| match can_be_awaited(graph, value) {
+    let carried = |value: Value| match carriers.speaks_for(graph, value) {
         _ if graph.is_fed(value) => None,
         true => carriers.of_node(value.node).map(|carrier| (carrier, None)),
         false => Some((value.node, Some(value.port))),
@@ -71,7 +73,7 @@ fn remove_list(patch: &mut Patch<'_>, carriers: &Carriers) -> Outcome {
 fn bypass(patch: &mut Patch<'_>, values: &[Value]) -> Outcome {
     let (graph, root, controls) = (patch.graph(), patch.root(), &patch.root_node().controls);
     let uses = graph.uses(root);
-    (!graph.is_pinned(root)).or_skip("it is an input or an output")?;
+    (!graph.is_pinned(root) || is_plain_result(patch)).or_skip("it is an input or an output")?;
     values.iter().all(|&value| !graph.ty(value).is_ref).or_skip("it reads a variable")?;
     values.iter().all(|value| !graph[value.node].is_back_edge()).or_skip("it marks a loop")?;
     if uses.iter().any(|edge| graph.used_value(edge).is_none()) {
@@ -99,4 +101,19 @@ fn bypass(patch: &mut Patch<'_>, values: &[Value]) -> Outcome {
     patch.order_by_hand();
     patch.replace(values.iter().copied());
     Ok(())
+}
+
+/// Whether the root is a result of a function, which could as well return the operand. Python's gradients take
+/// each result for a tensor of its own, and the kept `NoOp` that names functions stands for Python's objects.
+fn is_plain_result(patch: &Patch<'_>) -> bool {
+    let (graph, module, node) = (patch.graph(), patch.module(), patch.root_node());
+    let names_functions = |&id: &NodeId| module.main[id].op == "NoOp" && has_effect(&module.main[id]);
+    let is_computed = |&value: &Value| {
+        let source = &graph[value.node];
+        !(source.op == Node::ARGUMENT || source.is_control_flow()) && patch.can_bypass(value)
+    };
+    graph.is_body()
+        && node.device.is_empty()
+        && node.operands.iter().all(is_computed)
+        && !module.main.interface().kept.iter().any(names_functions)
 }

@@ -9,7 +9,8 @@ use crate::carried::is_call;
 const EDGES_PER_NODE: usize = 128;
 const EDGES_PER_CONTROL: usize = 64;
 
-pub(super) fn plan(graph: &Graph, waiting: &[NodeId]) -> Result<Plan> {
+pub(super) fn plan(editor: &Editor<'_>, waiting: &[NodeId]) -> Result<Plan> {
+    let graph = editor.graph();
     let mut search = Search::new(graph)?;
     let writes = |node: &Node| {
         node.op != Node::ARGUMENT && has_effect(node) && ops::effects(&Module::default(), node).writes

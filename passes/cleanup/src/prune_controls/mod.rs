@@ -13,7 +13,7 @@ const MAX_ROUNDS: usize = 16;
 /// An edge goes if a nearby path of other edges implies it. No path counts that leads through a `Merge`, a
 /// `ControlTrigger`, a call, a fed value or the border of a loop. An edge from a node that only computes goes too,
 /// or moves to the effect, the read, the branch or the loop that this node follows. A `NoOp` hands its edges to
-/// its users where that makes no more of them.
+/// its users where that makes no more of them. A function no longer has to run nodes that only compute.
 ///
 /// Assertions, writes and reads still run, in their order. A computation that only a control edge needed does not
 /// run any more, and so cannot fail.
@@ -26,10 +26,11 @@ inventory::submit! { PassInfo::module::<PruneControls>("prune-controls") }
 type Plan = Vec<(NodeId, Vec<NodeId>)>;
 
 /// Plans for the nodes that it is given, which are all that have control inputs and may change.
-type Step = fn(&Graph, &[NodeId]) -> Result<Plan>;
+type Step = fn(&Editor<'_>, &[NodeId]) -> Result<Plan>;
 
 impl Pass for PruneControls {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        release_idle_targets(cx)?;
         cx.edit_all(|editor| {
             let steps: [Step; 3] = [forward, implied::plan, relays::plan];
             let (mut waiting, mut idle_steps) = (waiting_nodes(editor.graph()), 0);
@@ -38,12 +39,31 @@ impl Pass for PruneControls {
                 if waiting.is_empty() || idle_steps == steps.len() {
                     break;
                 }
-                let plan = step(editor.graph(), &waiting)?;
+                let plan = step(editor, &waiting)?;
                 idle_steps = if apply(editor, plan)? { 0 } else { idle_steps + 1 };
             }
             Ok(())
         })
     }
+}
+
+/// A function lists its reads among the nodes that it must run, and still does once they have been frozen.
+fn release_idle_targets(cx: &mut Context<'_>) -> Result<()> {
+    let functions = cx.module().functions.iter().filter(|(_, it)| !it.body.interface().targets.is_empty());
+    for name in functions.map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+        let trimmed = cx.edit(Some(&name), |editor| {
+            let (body, mut interface) = (editor.graph(), editor.graph().interface().clone());
+            let carriers = Carriers::of(body, editor.module(), interface.targets.iter().map(|it| it.node))?;
+            interface
+                .targets
+                .retain(|it| carriers.of_node(it.node).is_some() || !editor.is_in_scope(it.node));
+            Ok((interface != *body.interface()).then_some(interface))
+        })?;
+        if let Some(interface) = trimmed {
+            cx.module_mut().functions.entry(name).and_modify(|it| it.body.set_interface(interface));
+        }
+    }
+    Ok(())
 }
 
 /// Leaves out groups such as `init`, which no output needs and callers may run by name.
@@ -75,9 +95,10 @@ fn apply(editor: &mut Editor<'_>, plan: Plan) -> Result<bool> {
 }
 
 /// Moves each edge to the node that carries its meaning.
-fn forward(graph: &Graph, waiting: &[NodeId]) -> Result<Plan> {
+fn forward(editor: &Editor<'_>, waiting: &[NodeId]) -> Result<Plan> {
+    let graph = editor.graph();
     let controls = |id: NodeId| graph[id].controls.iter().copied();
-    let carriers = Carriers::of(graph, waiting.iter().flat_map(|&id| controls(id)))?;
+    let carriers = Carriers::of(graph, editor.module(), waiting.iter().flat_map(|&id| controls(id)))?;
     let moved = |id: NodeId| controls(id).filter_map(|control| carriers.of_node(control)).collect();
     Ok(waiting.iter().map(|&id| (id, moved(id))).collect())
 }

@@ -5,7 +5,8 @@ use regraft_pass::prelude::*;
 use super::Plan;
 use crate::carried::{Carriers, awaited};
 
-pub(super) fn plan(graph: &Graph, waiting: &[NodeId]) -> Result<Plan> {
+pub(super) fn plan(editor: &Editor<'_>, waiting: &[NodeId]) -> Result<Plan> {
+    let graph = editor.graph();
     let may_change: FxHashSet<_> = waiting.iter().copied().collect();
     let sources: FxHashSet<_> = waiting.iter().flat_map(|&id| graph[id].controls.iter().copied()).collect();
     let only_relays = |&id: &NodeId| {
@@ -16,7 +17,7 @@ pub(super) fn plan(graph: &Graph, waiting: &[NodeId]) -> Result<Plan> {
     if candidates.is_empty() {
         return Ok(Plan::new());
     }
-    let carriers = Carriers::of(graph, candidates.iter().copied())?;
+    let carriers = Carriers::of(graph, editor.module(), candidates.iter().copied())?;
     let inputs = |id: NodeId| awaited(graph, id).filter_map(|input| carriers.of_node(input));
 
     // For each node that goes, how many edges each of its users gets.

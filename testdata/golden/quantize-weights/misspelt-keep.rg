@@ -1,0 +1,5 @@
+// run: quantize-weights(keep=[haed])
+graph(%x: f32[2]) {
+  %head = Neg(%x)
+  fetch %head
+}

@@ -33,6 +33,7 @@ mod verify;
 
 // The linker drops a crate that nothing names. This one names the crates of the passes that it lists.
 use regraft_pipelines as _;
+use regraft_transforms as _;
 
 pub use check::{Assessment, Finding, Remedy, check};
 pub use cli::main;
@@ -48,4 +49,4 @@ pub use regraft_pass::{self as pass, prelude};
 pub use regraft_runtime::{Backend, Options, Session};
 pub use regraft_tensor::{self as tensor, Tensor};
 pub use run::{Named, bind_feeds, run};
-pub use verify::{Omission, Verdict, VerifyOptions};
+pub use verify::{Loss, LossMeter, Omission, OutputError, Verdict, VerifyOptions};

@@ -36,6 +36,11 @@ pub(super) struct Model {
 }
 
 impl Model {
+    /// The model that another command's flags name.
+    pub(super) fn named(path: PathBuf, inputs: Vec<String>, outputs: Vec<String>) -> Model {
+        Model { path, inputs, outputs, checkpoint: None, signature: None, tags: Vec::new() }
+    }
+
     /// Takes the inputs and the outputs that no flag names from `defaults`.
     pub(super) fn or(self, defaults: LoadOptions) -> Model {
         let or = |named: Vec<String>, default| if named.is_empty() { default } else { named };

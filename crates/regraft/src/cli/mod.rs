@@ -21,6 +21,7 @@ mod show;
 mod target;
 mod terminal;
 mod test;
+mod transform;
 mod verify;
 mod why;
 
@@ -79,6 +80,7 @@ impl Cli {
 enum Command {
     Opt(Box<opt::Args>),
     Check(check::Args),
+    Transform(transform::Args),
     Run(run::Args),
     Bench(bench::Args),
     Inspect(inspect::Args),
@@ -98,6 +100,7 @@ impl Command {
         match self {
             Command::Opt(args) => args.run(),
             Command::Check(args) => args.run(),
+            Command::Transform(args) => args.run(),
             Command::Run(args) => args.run(),
             Command::Bench(args) => args.run(),
             Command::Inspect(args) => args.run(),

@@ -15,7 +15,7 @@ use super::show;
 use super::verify::Verify;
 use super::why::Histories;
 use crate::interface::is_placeholder;
-use crate::{Extent, Optimizer, Recipe};
+use crate::{Extent, Loss, LossMeter, Optimizer, Recipe};
 
 /// Transform a model: clean it up, freeze it, or make it run on an older TensorFlow.
 ///
@@ -23,6 +23,8 @@ use crate::{Extent, Optimizer, Recipe};
 /// safe clean-up prunes, folds and merges, and leaves variables alone.
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("verifying").multiple(true)), group(ArgGroup::new("dumps").multiple(true)))]
+// Passes that the user chooses may be lossy, and then the model is run to measure that.
+#[command(group(ArgGroup::new("comparing").multiple(true)))]
 #[command(after_help = "\
 Examples:
   regraft opt model.pb -o clean.pb
@@ -38,10 +40,10 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
     /// A pipeline's name or file. `inference` freezes variables and drops all that is for training.
-    #[arg(long, value_name = "NAME|FILE.toml")]
+    #[arg(long, value_name = "NAME|FILE.toml", group = "comparing")]
     pipeline: Option<String>,
     /// Passes with their options, as in 'a,b(option=1)'. `regraft passes` lists them.
-    #[arg(long, value_name = "A,B")]
+    #[arg(long, value_name = "A,B", group = "comparing")]
     passes: Option<String>,
     /// The TensorFlow that must run the result, such as tf-1.3, or a target file [default: any that runs the input].
     #[arg(long, value_name = "T")]
@@ -90,48 +92,59 @@ impl Args {
         model.announce_inputs(&module);
         model.announce_outputs(&module);
 
-        let verify = verify.options(&model, &module)?;
+        let (verifies, options) = (verify.is_asked_for(), verify.options(&model, &module)?);
+        let mut meter = LossMeter::new(&module);
 
         let (nodes_before, mut summary, mut skips) =
             (node_count(&module), Summary::default(), Skips::default());
         let needs_skips = show_skips || report.is_some() || !why.is_empty();
         let mut report = report.map(|path| (path, Report::new(&module)));
         let mut histories = Histories::new(why, &module);
-        let mut observers: Vec<&mut dyn Observer> = vec![&mut summary, &mut dumps, &mut histories];
+        let mut observers: Vec<&mut dyn Observer> =
+            vec![&mut summary, &mut dumps, &mut histories, &mut meter];
         observers.extend(needs_skips.then_some(&mut skips as &mut dyn Observer));
         observers.extend(report.as_mut().map(|(_, report)| report as &mut dyn Observer));
-        let (module, verdict) = match &verify {
-            None => (optimizer.run(module, &mut observers)?, None),
-            Some(options) => optimizer
-                .run_verified(module, options, &mut observers)
+        let (module, verdict) = match verifies {
+            false => (optimizer.run(module, &mut observers)?, None),
+            true => optimizer
+                .run_verified(module, &options, &mut observers)
                 .map(|(module, verdict)| (module, Some(verdict)))?,
         };
         summary.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
         dumps.finish();
         announce_unlisted_inputs(&module);
+        let loss = meter.measure(|| model.load_to(extent), &module, &options);
+        if loss.is_none() && !verifies && !options.feeds.is_empty() {
+            tracing::warn!("no pass was lossy, so --feed was not used; --verify compares the results anyway");
+        }
         let mut text = histories.tell(&module, &skips)?;
         text.extend(skips.iter().filter(|_| show_skips).map(|skip| printable(&skip.to_string()) + "\n"));
-        let report = report
-            .map(|(path, report)| (path, show::json(&report.finish(&module, &skips, verdict.as_ref()))));
+        let report = report.map(|(path, report)| {
+            (path, show::json(&report.finish(&module, &skips, verdict.as_ref(), loss.as_ref())))
+        });
         save(&module, &output, report)?;
 
-        summary.passes.retain(|(_, stats)| stats.changes > 0);
-        let changes =
-            if summary.passes.is_empty() { "no pass changed anything".into() } else { summary.to_string() };
-        let size = output
-            .metadata()
-            .ok()
-            .filter(|file| file.is_file())
-            .map(|file| format!(", {}", show::bytes(file.len())))
-            .unwrap_or_default();
-        let nodes = node_count(&module);
-        text += &(changes + "\n");
+        text += &changes(summary, loss.as_ref());
         if let Some(verdict) = verdict {
             text.extend(verdict.omitted.iter().map(|omission| printable(&omission.to_string()) + "\n"));
             text += &format!("{verdict}\n");
         }
-        Ok(format!("{text}wrote {}: {nodes_before} -> {nodes} nodes{size}\n", output.display()))
+        Ok(text + &wrote(&output, nodes_before, &module))
     }
+}
+
+/// The table of the passes that changed something, and what that has cost in accuracy.
+pub(super) fn changes(mut summary: Summary, loss: Option<&Loss>) -> String {
+    summary.passes.retain(|(_, stats)| stats.changes > 0);
+    let table =
+        if summary.passes.is_empty() { "no pass changed anything".into() } else { summary.to_string() };
+    table + "\n" + &loss.map(Loss::to_string).unwrap_or_default()
+}
+
+pub(super) fn wrote(output: &Path, nodes_before: usize, module: &Module) -> String {
+    let file = output.metadata().ok().filter(|file| file.is_file());
+    let size = file.map(|file| format!(", {}", show::bytes(file.len()))).unwrap_or_default();
+    format!("wrote {}: {nodes_before} -> {} nodes{size}\n", output.display(), node_count(module))
 }
 
 /// The model is written while the report is still staged, so that a failure of either leaves neither.
@@ -146,7 +159,7 @@ fn save(module: &Module, output: &Path, report: Option<(PathBuf, String)>) -> Re
     saved.and(reported)
 }
 
-fn node_count(module: &Module) -> usize {
+pub(super) fn node_count(module: &Module) -> usize {
     module.graphs().map(|(_, graph)| graph.len()).sum()
 }
 

@@ -6,7 +6,7 @@ use regraft_ir::{Accuracy, Module, Name, Result};
 use regraft_pass::{Observer, Skips, Stats, Step};
 use serde_json::{Value, json};
 
-use crate::Verdict;
+use crate::{Loss, Verdict};
 
 /// Rises when a field goes or changes its meaning, and not when one is added.
 const VERSION: u32 = 1;
@@ -23,7 +23,13 @@ impl Report {
         Report { before: census(original), passes: Vec::new(), notices: Vec::new() }
     }
 
-    pub(super) fn finish(self, result: &Module, skips: &Skips, verdict: Option<&Verdict>) -> Value {
+    pub(super) fn finish(
+        self,
+        result: &Module,
+        skips: &Skips,
+        verdict: Option<&Verdict>,
+        loss: Option<&Loss>,
+    ) -> Value {
         let skips = skips.iter().map(|skip| {
             json!({ "pass": skip.pass, "function": skip.function.as_deref(), "node": *skip.node, "reason": skip.reason })
         });
@@ -44,6 +50,7 @@ impl Report {
             "skips": Vec::from_iter(skips),
             "origins": Vec::from_iter(origins),
             "verification": verdict,
+            "loss": loss,
         })
     }
 }

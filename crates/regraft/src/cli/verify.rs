@@ -13,19 +13,19 @@ use crate::VerifyOptions;
 #[command(next_help_heading = "Verifying")]
 pub(super) struct Verify {
     /// Run the model before and after. If they differ, name the rewrite to blame, and write nothing.
-    #[arg(long, group = "verifying")]
+    #[arg(long, groups = ["verifying", "comparing"])]
     verify: bool,
     /// Like --verify, with the TensorFlow of this Python as the judge.
-    #[arg(long, value_name = "PYTHON", group = "verifying")]
+    #[arg(long, value_name = "PYTHON", groups = ["verifying", "comparing"])]
     verify_with: Option<PathBuf>,
-    /// Values for some or all of the inputs [default: made up].
-    #[arg(long, value_name = "IN.npz", requires = "verifying")]
+    /// Values for some or all of the inputs, also to measure what lossy passes lose [default: made up].
+    #[arg(long, value_name = "IN.npz", requires = "comparing")]
     feed: Option<PathBuf>,
     /// How many sets of inputs to make up.
-    #[arg(long, value_name = "N", default_value_t = VerifyOptions::default().draws, requires = "verifying")]
+    #[arg(long, value_name = "N", default_value_t = VerifyOptions::default().draws, requires = "comparing")]
     draws: NonZeroUsize,
     /// Decides the made-up inputs.
-    #[arg(long, value_name = "N", default_value_t = 0, requires = "verifying")]
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "comparing")]
     seed: u32,
     /// How far floats may be off, as a share of their tensor's largest [default: as the rewrites declare].
     #[arg(long, value_name = "SHARE", value_parser = share, requires = "verifying")]
@@ -37,10 +37,13 @@ fn share(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Verify {
-    /// `None` if the user has not asked to verify.
-    pub(super) fn options(self, model: &Model, module: &Module) -> Result<Option<VerifyOptions>> {
-        let Verify { verify, verify_with: python, feed, draws, seed, tolerance } = self;
+    pub(super) fn is_asked_for(&self) -> bool {
+        self.verify || self.verify_with.is_some()
+    }
+
+    pub(super) fn options(self, model: &Model, module: &Module) -> Result<VerifyOptions> {
+        let Verify { verify: _, verify_with: python, feed, draws, seed, tolerance } = self;
         let feeds = feed.map(|path| model.read_feed(&path, module)).transpose()?.unwrap_or_default();
-        Ok((verify || python.is_some()).then_some(VerifyOptions { feeds, draws, seed, tolerance, python }))
+        Ok(VerifyOptions { feeds, draws, seed, tolerance, python })
     }
 }

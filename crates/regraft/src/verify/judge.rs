@@ -6,6 +6,7 @@ use regraft_ir::{Interface, Module, Result};
 use regraft_ops::Interpreter;
 use regraft_tensor::Tensor;
 
+use super::VerifyOptions;
 use super::tensorflow::TensorFlowProcess;
 
 /// Made-up inputs, or a wrong rewrite, may keep a loop from ever ending.
@@ -17,6 +18,13 @@ pub(super) enum Judge {
 }
 
 impl Judge {
+    pub(super) fn new(options: &VerifyOptions) -> Result<Judge> {
+        Ok(match &options.python {
+            Some(python) => Judge::TensorFlow(TensorFlowProcess::start(python)?.into()),
+            None => Judge::Interpreter,
+        })
+    }
+
     pub(super) fn name(&self) -> &str {
         match self {
             Judge::Interpreter => "regraft's interpreter",

@@ -3,6 +3,7 @@
 mod blame;
 mod inputs;
 mod judge;
+mod loss;
 mod reference;
 mod state;
 mod tensorflow;
@@ -21,8 +22,8 @@ use serde::Serialize;
 use self::blame::Search;
 use self::inputs::Inputs;
 use self::judge::Judge;
+pub use self::loss::{Loss, LossMeter, OutputError};
 use self::reference::{Draw, Fault, Reference, brief};
-use self::tensorflow::TensorFlowProcess;
 use crate::{Gap, Named, Optimizer, code};
 
 /// So many reasons are given for the outputs that were left out.
@@ -140,6 +141,15 @@ struct Claims {
     fixed: BTreeMap<Name, bool>,
 }
 
+impl Claims {
+    fn about(original: &Module) -> Claims {
+        let placeholders =
+            original.main.nodes_of(|op| op.starts_with("Placeholder")).map(|id| &original.main[id]);
+        let switches = placeholders.filter(|node| node.results.iter().any(|ty| ty.dtype == DType::Bool));
+        Claims { switches: switches.map(|node| node.name.clone()).collect(), ..Claims::default() }
+    }
+}
+
 impl Observer for Claims {
     fn after_pass(&mut self, _: &Step, module: &Module, stats: &Stats) -> Result<()> {
         self.accuracy = self.accuracy.max(stats.accuracy);
@@ -164,14 +174,7 @@ impl Optimizer {
         options: &VerifyOptions,
         observers: &mut [&mut dyn Observer],
     ) -> Result<(Module, Verdict)> {
-        let judge = match &options.python {
-            Some(python) => Judge::TensorFlow(TensorFlowProcess::start(python)?.into()),
-            None => Judge::Interpreter,
-        };
-        let placeholders = original.main.nodes().filter(|(_, node)| node.op.starts_with("Placeholder"));
-        let switches = placeholders.filter(|(_, node)| node.results.iter().any(|ty| ty.dtype == DType::Bool));
-        let mut claims =
-            Claims { switches: switches.map(|(_, node)| node.name.clone()).collect(), ..Claims::default() };
+        let (judge, mut claims) = (Judge::new(options)?, Claims::about(&original));
         let mut all: Vec<&mut dyn Observer> = vec![&mut claims];
         all.extend(observers.iter_mut().map(|observer| &mut **observer as &mut dyn Observer));
         let result = self.run(original.clone(), &mut all)?;

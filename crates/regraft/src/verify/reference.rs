@@ -50,7 +50,7 @@ pub(super) struct Draw {
     /// Seeds the random ops.
     salt: u32,
     pub(super) calls: Vec<Vec<Tensor>>,
-    results: Vec<Vec<Tensor>>,
+    pub(super) results: Vec<Vec<Tensor>>,
 }
 
 /// How a graph departs from the original.
@@ -250,6 +250,6 @@ pub(super) fn brief(error: &Diagnostic) -> String {
     format!("{}{node}", error.message())
 }
 
-fn unrunnable(graph: &str, error: &Diagnostic) -> String {
+pub(super) fn unrunnable(graph: &str, error: &Diagnostic) -> String {
     format!("{graph} does not run: {}", brief(error))
 }

@@ -13,6 +13,7 @@ mod saved_models;
 mod schema;
 mod seeing;
 mod targets;
+mod transform;
 mod verify;
 
 use std::fs::{self, File};

@@ -9,7 +9,7 @@ use crate::law::{Law, Site, position};
 const JOINS: &[&str] = &["Pack", "ConcatV2"];
 
 /// Each step along a chain of concatenations copies the list of operands, so it may grow only this long.
-const MAX_OPERANDS: usize = 256;
+const MAX_OPERANDS: usize = 64;
 
 pub(crate) const LAWS: &[Law] = &[
     Law::new("one term", &["AddN"], one_term),

@@ -42,6 +42,7 @@ pub(crate) const LAWS: &[Law] = &[
     Law::new("same size", RESIZING, same_size).with_shapes_if(may_keep_size),
     Law::new("nothing to reduce", REDUCTIONS, nothing_to_reduce).with_shapes(),
     Law::new("nothing to reverse", &["ReverseV2"], nothing_to_reverse).with_shapes(),
+    Law::new("needless check", &["EnsureShape"], needless_check).with_shapes(),
     Law::new("shape of elements", &["Shape", "Size"], shape_of_elements),
     Law::new("known fill", &["ZerosLike", "OnesLike"], known_fill).with_shapes(),
     Law::new("zeros of a shape", &["Fill"], zeros_of_a_shape),
@@ -94,6 +95,21 @@ fn nothing_to_reduce(site: Site<'_>, patch: &mut Patch<'_>) -> Outcome {
 fn nothing_to_reverse(site: Site<'_>, patch: &mut Patch<'_>) -> Outcome {
     let x = site.node.operands[0];
     if unit_axes(site).is_some() && site.has_shape_of(x) { patch.replace_with_value(x) } else { Ok(()) }
+}
+
+/// An `EnsureShape` that cannot fail.
+fn needless_check(site: Site<'_>, patch: &mut Patch<'_>) -> Outcome {
+    let Some(ops::EnsureShape { input, shape }) = ops::EnsureShape::from_node(site.node) else {
+        return Ok(());
+    };
+    let holds = |wanted: &[tensor::Dim]| {
+        let found = site.shape(input).dims().filter(|found| found.len() == wanted.len());
+        found.is_some_and(|found| {
+            wanted.iter().zip(found).all(|(wanted, found)| wanted.is_none() || wanted == found)
+        })
+    };
+    shape.dims().is_none_or(holds).or_skip("the shape may be another")?;
+    patch.replace_with_value(input)
 }
 
 /// What is computed only for its shape need not be.

@@ -68,7 +68,7 @@ impl Rewrite for FoldConstants {
         let operands: Vec<_> =
             node.operands.iter().filter_map(|&value| constant_behind(graph, value).cloned()).collect();
         if !is_exact(node, &operands) {
-            (!self.exact).or_skip("its rounding depends on the runtime")?;
+            (!self.exact).or_skip("its bits depend on the runtime")?;
             patch.declare(Accuracy::Rounding);
         }
         let distinct: FxHashSet<_> = node.operands.iter().copied().collect();

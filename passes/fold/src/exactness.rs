@@ -17,6 +17,10 @@ const MOVING: &str = "BatchToSpaceND Bitcast BroadcastTo Concat ConcatV2 DepthTo
 /// Ops whose results no order of evaluation changes.
 const OTHERS: &str = "ArgMax ArgMin BiasAdd ClipByValue Complex Conj Imag Max Min Real Where";
 
+/// Ops for which a kernel's vector and scalar loops may disagree on -0, NaN and subnormal numbers.
+const FICKLE: &str =
+    "ArgMax ArgMin Ceil ClipByValue Floor Max Maximum Min Minimum Relu Relu6 Rint Round Sign";
+
 pub(crate) fn is_among(list: &str, op: &str) -> bool {
     list.split(' ').any(|listed| listed == op)
 }
@@ -29,7 +33,7 @@ pub(crate) fn moves_elements(op: &str) -> bool {
     is_among(MOVING, op)
 }
 
-/// Whether every implementation of a node gives the same results on operands of these types.
+/// Whether every implementation of a node gives the same results on these operands.
 pub(crate) fn is_exact(node: &Node, operands: &[Tensor]) -> bool {
     let dtypes = || operands.iter().map(Tensor::dtype).chain(node.results.iter().map(|ty| ty.dtype));
     let op = node.op.as_str();
@@ -37,5 +41,21 @@ pub(crate) fn is_exact(node: &Node, operands: &[Tensor]) -> bool {
         // A complex product is a sum, which may be fused.
         return moves_elements(op) || is_among(OTHERS, op) || is_among("Add AddV2 Cast Neg Sub", op);
     }
-    !dtypes().any(DType::is_float) || is_elementwise(op) || moves_elements(op) || is_among(OTHERS, op)
+    if !dtypes().any(DType::is_float) {
+        return true;
+    }
+    let range = node.results.first().and_then(|ty| ty.dtype.integer_range());
+    if let ("Cast", Some((least, most))) = (op, range) {
+        return all_floats(operands, |number| number >= least as f64 && number < most as f64 + 1.0);
+    }
+    let is_plain = |number: f64| number.to_bits() == 0 || number.abs() >= f32::MIN_POSITIVE.into();
+    (is_elementwise(op) || moves_elements(op) || is_among(OTHERS, op))
+        && (!is_among(FICKLE, op) || all_floats(operands, is_plain))
+}
+
+fn all_floats(operands: &[Tensor], test: impl Fn(f64) -> bool) -> bool {
+    operands.iter().filter(|tensor| tensor.dtype().is_float()).all(|tensor| {
+        let numbers = tensor.single().as_ref().unwrap_or(tensor).to_f64s();
+        numbers.is_ok_and(|numbers| numbers.into_iter().all(&test))
+    })
 }

@@ -6,9 +6,15 @@ graph() {
   %square = Mul(%x, %x)
   %largest = Max(%square, %axis)
   %count = Sum(%i, %axis)
-  // skipped: its rounding depends on the runtime
+  // skipped: its bits depend on the runtime
   %sum = Sum(%x, %axis)
-  // skipped: its rounding depends on the runtime
+  // skipped: its bits depend on the runtime
   %noise = StatelessRandomNormal(%i, %i)
-  fetch %largest, %count, %sum, %noise
+  %edges = Const {value = [-0.0, 1e10]} : f32[2]
+  // skipped: its bits depend on the runtime
+  %relu = Relu(%edges)
+  // skipped: its bits depend on the runtime
+  %overflow = Cast(%edges) {DstT = i32}
+  %whole = Cast(%x) {DstT = i32}
+  fetch %relu, %overflow, %whole, %largest, %count, %sum, %noise
 }

@@ -1,5 +1,6 @@
 // run: simplify, dce
-graph(%x: f32[?, 1, 3], %k: f32[2, 3], %p: bool[3]) {
+// feed: sizes = [6, 1] : i32[2]
+graph(%x: f32[?, 1, 3], %k: f32[2, 3], %p: bool[3], %sizes: i32[2]) {
   %zeros = Const {value = [0, 0, 0]} : i32[3]
   %all = Const {value = [-1, 1, 3]} : i32[3]
   %ones = Const {value = [1, 1, 1]} : i32[3]
@@ -13,7 +14,8 @@ graph(%x: f32[?, 1, 3], %k: f32[2, 3], %p: bool[3]) {
   %shape = Shape(%x)
   %spread = BroadcastTo(%reversed, %shape)
   %largest = Max(%spread, %middle) {keep_dims = true}
-  %sum = Sum(%largest, %middle)
+  %checked = EnsureShape(%largest) {shape = shape[?, 1, 3]}
+  %sum = Sum(%checked, %middle)
   %backward = Const {value = [1, 1, -1]} : i32[3]
   // kept: it has the shape, but not the order
   %flipped = StridedSlice(%x, %zeros, %zeros, %backward) {begin_mask = 7, end_mask = 7}
@@ -31,5 +33,8 @@ graph(%x: f32[?, 1, 3], %k: f32[2, 3], %p: bool[3]) {
   %grown = SelectV2(%true, %zero, %k)
   %not = LogicalNot(%p)
   %swapped = SelectV2(%not, %k, %zero)
-  fetch %sum, %flipped, %total, %measured, %filled, %known, %chosen, %grown, %swapped
+  %shapeless = Reshape(%k, %sizes)
+  // skipped: the shape may be another
+  %column = EnsureShape(%shapeless) {shape = shape[6, 1]}
+  fetch %column, %sum, %flipped, %total, %measured, %filled, %known, %chosen, %grown, %swapped
 }

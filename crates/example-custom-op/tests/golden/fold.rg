@@ -1,4 +1,4 @@
-// run: default
+// run: fold-constants, default
 // The built-in passes fold the op, know its shape, merge twins and drop what is unused.
 graph(%x: f32[2, 3]) {
   %c = Const {value = [0.0, 100.0]} : f32[2]

@@ -44,7 +44,7 @@ pub(crate) fn they_are_typed_folded_and_checked() {
           %wrong = Mistyped(%x)
           fetch %four, %shape
         }");
-    folder.ok("plugin opt model.rg -o out.rg");
+    folder.ok("plugin opt model.rg -o out.rg --passes fold-constants,default");
     let mistyped =
         folder.refusal("plugin run model.rg --outputs wrong --feed in.npz -o out.npz --backend interp");
     let opaque = folder.refusal("plugin run model.rg --outputs far --feed in.npz -o out.npz");

@@ -19,3 +19,15 @@ pub(crate) fn is_elementwise(op: &str) -> bool {
             | "Xlog1py" | "Xlogy" | "AddN" | "ClipByValue" | "SelectV2"
     )
 }
+
+/// Whether TensorFlow may approximate an elementwise op in one way in a vector, and in another in the elements that
+/// are left over. The last bit of a result then depends on its position.
+#[rustfmt::skip]
+pub(crate) fn is_approximated(op: &str) -> bool {
+    matches!(
+        op,
+        "Acos" | "Acosh" | "Asin" | "Asinh" | "Atan" | "Atan2" | "Atanh" | "ComplexAbs" | "Cos" | "Cosh" | "Digamma"
+            | "Elu" | "Erf" | "Erfc" | "Exp" | "Expm1" | "Inv" | "Lgamma" | "Log" | "Log1p" | "Pow" | "Reciprocal"
+            | "Rsqrt" | "Selu" | "Sigmoid" | "Sin" | "Sinh" | "Softplus" | "Sqrt" | "Tan" | "Tanh" | "Xlog1py" | "Xlogy"
+    )
+}

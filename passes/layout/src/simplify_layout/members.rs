@@ -5,7 +5,7 @@ use regraft_pass::prelude::*;
 
 use super::Freedom;
 use super::change::{Axes, Change, SAFE_RANK};
-use crate::elementwise::is_elementwise;
+use crate::elementwise::{is_approximated, is_elementwise};
 use crate::moves::{axis, copy_of, ints, is_unit, may_be_overwritten, same_shape};
 
 /// A node as it would be in the inner layout.
@@ -49,7 +49,11 @@ impl Member {
             return None;
         }
         let roles = node.operands.iter().map(|_| Role::Same).collect();
-        let member = Member { node: copy_of(node), roles, is_last: false, accuracy: Accuracy::Exact };
+        // A reshape keeps each position, unless it changes the runs in which operands broadcast.
+        let is_shuffled = matches!(change, Change::Axes(_)) || node.operands.len() > 1;
+        let accuracy =
+            if is_shuffled && is_approximated(&node.op) { Accuracy::Rounding } else { Accuracy::Exact };
+        let member = Member { node: copy_of(node), roles, is_last: false, accuracy };
         let mut draft = Draft { graph, freedom, member };
         match change {
             Change::Sizes { inner, outer } => draft.reshaped(inner, outer)?,

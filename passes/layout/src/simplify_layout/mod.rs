@@ -22,6 +22,9 @@ use crate::moves::{is_move, permutation, source};
 /// `ArgMax`, `ArgMin` and reductions of integers and booleans. A connected region of them changes its layout as
 /// a whole, and only if that leaves fewer transposes or reshapes, and no more nodes. A reshape that splits or
 /// joins axes passes only elementwise ops and `BiasAdd`.
+///
+/// In TensorFlow, the last bit of an `Exp`, a `Sigmoid` and their like depends on where in the tensor an element is.
+/// A transpose passes them all the same, and the pass then reports that it rounds differently.
 #[derive(Clone, Copy, Default, Deserialize, Describe)]
 #[serde(default, rename_all = "kebab-case")]
 pub(crate) struct SimplifyLayout {

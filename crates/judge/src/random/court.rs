@@ -110,9 +110,10 @@ impl Court {
                 (false, _) => Err("the outputs are not those of the original".into()),
                 (true, false) => within(least, &after),
                 (true, true) => {
-                    let mut outputs = sample.outputs().iter().cycle().zip(after.iter().zip(&before));
-                    outputs.try_for_each(|((name, _), (after, before))| {
-                        Precision::Exact.compare(after, before).map_err(|how| format!("{name}: {how}"))
+                    after.iter().zip(&before).enumerate().try_for_each(|(at, (after, before))| {
+                        let output = at % sample.outputs().len();
+                        let compared = sample.repeatability(output).compare(after, before);
+                        compared.map_err(|how| format!("{}: {how}", sample.outputs()[output].0))
                     })
                 }
             };

@@ -186,7 +186,7 @@ impl Writer {
     }
 
     /// Fetches a little arithmetic on subnormal numbers, which TensorFlow's kernels flush and its copies do not.
-    /// Nothing else builds on it, since the interpreter keeps them.
+    /// Nothing else builds on it, since some kernels do neither.
     pub(super) fn subnormal(&mut self, x: &Val) -> Option<Val> {
         (self.scope.depth == 0 && x.dtype().is_float()).then_some(())?;
         let (least, known) = (least_normal(x.dtype()), self.scope.values.len());

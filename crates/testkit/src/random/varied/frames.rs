@@ -64,8 +64,9 @@ impl Writer {
         if self.chance(40) { self.input(Tensor::scalar(0)) } else { self.constant(Tensor::scalar(0)) }
     }
 
-    /// The next state, where the first value counts the trips. Some values stay as they are.
-    fn next_state(&mut self, state: &[Val]) -> Option<Vec<Val>> {
+    /// The next state, where the first value counts the trips. Some values stay as they are, and `fixed` is
+    /// one that is the same in every trip.
+    fn next_state(&mut self, state: &[Val], fixed: &Val) -> Option<Vec<Val>> {
         self.scope.values.extend_from_slice(state);
         (0..self.below(3)).for_each(|_| self.advance());
         let one = self.constant(Tensor::scalar(1));
@@ -73,21 +74,39 @@ impl Writer {
         for value in &state[1..] {
             let fits = |other: &Val| (other.dtype(), other.dims()) == (value.dtype(), value.dims());
             let changed = match self.below(6) {
+                _ if value.name == fixed.name => None,
+                _ if fits(fixed) && self.chance(60) => self.attempt(|writer| {
+                    let invariant = writer.invariant(fixed)?;
+                    writer.mix(value, &invariant).filter(fits)
+                }),
                 0 | 1 => None,
                 2 | 3 => self.existing(fits),
                 _ => self.attempt(|writer| {
                     let other = writer
                         .existing(|other| other.dtype() == value.dtype() && other.name != value.name)?;
-                    let op =
-                        if value.dtype() == DType::Bool { "NotEqual" } else { writer.word("AddV2 Sub Mul") };
-                    (value.dtype() != DType::String)
-                        .then(|| writer.op(op, &[value, &other], ""))?
-                        .filter(fits)
+                    writer.mix(value, &other).filter(fits)
                 }),
             };
             next.push(changed.unwrap_or_else(|| value.clone()));
         }
         Some(next)
+    }
+
+    fn invariant(&mut self, fixed: &Val) -> Option<Val> {
+        match self.below(4) {
+            0 | 1 if self.mode.is_dead => self.trap(fixed),
+            0 | 1 => self.step_from(fixed),
+            2 => self.unary(fixed),
+            _ => self.mix(fixed, fixed),
+        }
+    }
+
+    fn mix(&mut self, x: &Val, y: &Val) -> Option<Val> {
+        match x.dtype() {
+            DType::String => None,
+            DType::Bool => self.op("NotEqual", &[x, y], ""),
+            _ => self.op(self.word("AddV2 Sub Mul"), &[x, y], ""),
+        }
     }
 
     /// Something of a state that grows or draws random numbers, neither of which may be done only once.
@@ -103,7 +122,7 @@ impl Writer {
 
     pub(super) fn functional_loop(&mut self, x: &Val) -> Option<Val> {
         let mut first = self.passed(x)?;
-        first.insert(0, self.counter());
+        first.splice(..0, [self.counter(), self.like(x.dtype(), x.dims())]);
         let (count, grows) = (first.len(), self.chance(50));
         let is_restless = self.scope.depth == 0 && self.chance(25);
         if is_restless {
@@ -111,7 +130,7 @@ impl Writer {
         }
         let (trips, last) = self.trips(&first, |writer, state| {
             let (_, next) = writer.function(state, |writer, state| {
-                let mut next = writer.next_state(&state[..count])?;
+                let mut next = writer.next_state(&state[..count], &state[1])?;
                 next.extend(state.get(count).map(|extra| extra.named(writer.restless(&extra.name, grows))));
                 Some(next)
             })?;
@@ -146,7 +165,8 @@ impl Writer {
 
     pub(super) fn frame(&mut self, x: &Val) -> Option<Val> {
         let mut first = self.passed(x)?;
-        let invariants: Vec<_> = (0..self.below(3)).map(|_| self.operand()).collect();
+        let mut invariants: Vec<_> = (0..self.below(2)).map(|_| self.operand()).collect();
+        invariants.push(self.like(x.dtype(), x.dims()));
         first.insert(0, self.counter());
         let (count, is_restless) = (first.len(), self.scope.depth == 0 && self.chance(20));
         if is_restless {
@@ -178,7 +198,8 @@ impl Writer {
                     writer.scope.values.push(inside);
                 }
                 writer.scope.pivot = Some(pivot);
-                let mut next = writer.next_state(&state[..count])?;
+                let fixed = writer.scope.values.last()?.clone();
+                let mut next = writer.next_state(&state[..count], &fixed)?;
                 next.extend(state.get(count).map(|extra| extra.named(writer.restless(&extra.name, false))));
                 for (at, value) in next.iter().enumerate() {
                     writer.line(format!("NextIteration({}) : {}", value.name, value.dtype()));

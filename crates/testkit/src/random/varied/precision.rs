@@ -13,7 +13,7 @@ pub enum Precision {
     Signless,
     /// No finite element is further than this from the true result.
     Within(f64),
-    /// Not at all, since some flush subnormal numbers to zero. An implementation still agrees with itself.
+    /// Not at all, since kernels treat subnormal numbers in ways of their own. An implementation still agrees with itself.
     Own,
 }
 
@@ -70,6 +70,14 @@ impl Precision {
         }
         (precision.error() <= if result.dtype() == DType::F16 { 0.1 } else { 0.01 }).then_some(precision)
     }
+}
+
+pub(super) fn may_tie_zeros(op: &str, operands: &[Val]) -> bool {
+    let may_be_negative = |value: &Val| {
+        floats(value).iter().any(|one| *one == 0.0 && (one.is_sign_negative() || value.precision != Exact))
+    };
+    matches!(op, "Relu" | "Relu6" | "Maximum" | "Minimum" | "Max" | "Min" | "MaxPool" | "ClipByValue")
+        && operands.iter().any(may_be_negative)
 }
 
 pub(super) fn least_normal(dtype: DType) -> f64 {

@@ -39,6 +39,8 @@ pub struct Sample {
     pub(super) statements: Vec<String>,
     /// Whether some output has an element other than NaN.
     pub(super) has_values: bool,
+    /// Whether some node chooses between 0 and -0, which TensorFlow does by the element's position.
+    pub(super) has_tied_zeros: bool,
 }
 
 impl Sample {
@@ -55,6 +57,13 @@ impl Sample {
     /// The name of each output, and how nearly implementations agree on it in the first call.
     pub fn outputs(&self) -> &[(String, Precision)] {
         &self.outputs
+    }
+
+    /// How nearly one implementation agrees with itself on an output, in every call, after rewrites that are exact.
+    pub fn repeatability(&self, output: usize) -> Precision {
+        let is_open =
+            self.has_tied_zeros && !matches!(self.outputs[output].1, Precision::Exact | Precision::Own);
+        if is_open { Precision::Signless } else { Precision::Exact }
     }
 
     /// How many nodes it has, with those of its functions.

@@ -7,7 +7,7 @@ use regraft_ops::{Interpreter, TensorFlow};
 use regraft_tensor::{DType, Tensor};
 
 use super::draw::{literal, spell};
-use super::precision::{Precision, has_subnormals};
+use super::precision::{Precision, has_subnormals, may_tie_zeros};
 use super::sample::{Line, Sample};
 
 /// No further step is begun in a graph of this many nodes, those of its functions included.
@@ -241,6 +241,7 @@ impl Writer {
             .then_some(())?;
         let precision = Precision::of(op, &operands, tensors.first()?)?;
         (self.mode.has_subnormals || !tensors.iter().any(has_subnormals)).then_some(())?;
+        self.sample.has_tied_zeros |= may_tie_zeros(op, &operands);
         let result = |tensor: &Tensor, name| {
             let precision = if tensor.dtype().is_float() { precision } else { Precision::Exact };
             Val { name, tensor: tensor.clone(), precision }

@@ -7,13 +7,13 @@ graph() {
   %holed = Const {value = [1.0, nan]} : f32[2]
   %axis = Const {value = 0} : i32[]
   %capped = Relu6(%plain)
-  // skipped: depends on the runtime
+  // skipped: depend on the runtime
   %zero = Relu(%zeros)
-  // skipped: depends on the runtime
+  // skipped: depend on the runtime
   %sign = Sign(%tiny)
-  // skipped: depends on the runtime
+  // skipped: depend on the runtime
   %flushed = Relu6(%tiny)
-  // skipped: depends on the runtime
+  // skipped: depend on the runtime
   %place = ArgMax(%holed, %axis)
   fetch %capped, %zero, %sign, %flushed, %place
 }

@@ -118,10 +118,21 @@ impl Judge {
 
     /// What the target has against a node. Nothing, for a legal one.
     pub(crate) fn causes(self, graph: &Graph, id: NodeId) -> Vec<Cause> {
+        self.at(&graph[id]).causes_here(graph, id)
+    }
+
+    /// The judge of the device that a node is pinned to.
+    fn at(self, node: &Node) -> Judge {
+        Judge { target: self.target.for_node(node), ..self }
+    }
+
+    fn causes_here(self, graph: &Graph, id: NodeId) -> Vec<Cause> {
         let node = &graph[id];
         let (release, op) = (self.target.release(), || node.op.clone());
         let mut causes = Vec::new();
-        let mut dtypes = node.results.iter().map(|ty| ty.dtype);
+        let stated = node.attrs.iter().filter(|(name, _)| !name.starts_with('_'));
+        let mut dtypes =
+            node.results.iter().map(|ty| ty.dtype).chain(stated.filter_map(|(_, attr)| attr.to()));
         let stranger = dtypes.find(|&dtype| dtype != DType::Unknown && !release.has_type(dtype));
         if graph.is_body() && node.op == Node::ARGUMENT {
             return stranger.map(Cause::UnknownType).into_iter().collect();
@@ -143,6 +154,8 @@ impl Judge {
         let mut has_valid_types = stranger.is_none();
         for def in &theirs.attrs {
             let cause = match node.attrs.get(def.name) {
+                // That the whole type is missing says it all.
+                Some(Attr::Type(dtype)) if stranger == Some(*dtype) => None,
                 Some(value) => {
                     def.objection(value).map(|problem| Cause::AttrValue(op(), def.name.into(), problem))
                 }
@@ -190,8 +203,9 @@ impl Judge {
     fn limits(self, node: &Node) -> impl Iterator<Item = &'static Limit> {
         let is_layout = |condition: &Condition| matches!(condition, Condition::AttrIn("data_format", _));
         let is_of_cpu = move |limit: &Limit| limit.edge().is_some() || limit.conditions.iter().any(is_layout);
-        limits(self.target, &node.op)
-            .filter(move |limit| !(is_of_cpu(limit) && self.target.runs_on_gpu(&node.op, &node.attrs)))
+        limits(self.target, &node.op).filter(move |limit| {
+            !(is_of_cpu(limit) && self.target.for_node(node).runs_on_gpu(&node.op, &node.attrs))
+        })
     }
 
     fn usage<'a>(self, graph: &'a Graph, id: NodeId, signature: &'a Signature) -> Usage<'a> {

@@ -3,12 +3,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use regraft_pass::prelude::*;
 
 use crate::blockers::{Judge, called_functions};
+use crate::limits::limits;
+use crate::listing::listed;
 use crate::rules;
 use crate::types::other_index_types;
 use crate::{Blocker, Cause, Device, Target, chosen_target, oldest_target};
-
-/// How many nodes a message names for one cause.
-const MAX_LISTED: usize = 8;
 
 /// Refuses a model that does not run on the target, with every reason at once.
 ///
@@ -30,8 +29,8 @@ impl Pass for CheckTarget {
         refuse_blockers(cx, judge)?;
         let mut doubts = BTreeMap::<String, Vec<String>>::new();
         for (_, graph) in cx.module().graphs() {
-            for (cause, node) in graph.nodes().filter_map(|(id, node)| Some((judge.doubt(graph, id)?, node)))
-            {
+            let found = graph.nodes().filter_map(|(id, node)| Some((judge.doubt(graph, id)?, node)));
+            for (cause, node) in found.filter(|(cause, _)| is_news(cause)) {
                 doubts.entry(cause.to_string()).or_default().push(format!("`{}`", node.name));
             }
         }
@@ -48,6 +47,11 @@ impl Pass for CheckTarget {
     }
 }
 
+/// What today's kernels refuse too is no news to the model's author.
+fn is_news(cause: &Cause) -> bool {
+    !matches!(cause, Cause::Fails(op, limit) if limits(Target::current(), op).any(|one| one == *limit))
+}
+
 /// The ops of the nodes that a target for the GPU cannot place there.
 fn left_to_the_cpu(module: &Module, target: Target) -> Vec<String> {
     if target.device() == Device::Cpu {
@@ -58,7 +62,7 @@ fn left_to_the_cpu(module: &Module, target: Target) -> Vec<String> {
     let nodes = graphs.flat_map(|(_, graph)| graph.nodes()).map(|(_, node)| node);
     let is_left = |node: &&Node| {
         let is_op = node.op != Node::ARGUMENT && target.release().signature(&node.op).is_some();
-        is_op && !target.runs_on_gpu(&node.op, &node.attrs)
+        is_op && target.for_node(node) == target && !target.runs_on_gpu(&node.op, &node.attrs)
     };
     let ops: BTreeSet<_> = nodes.filter(is_left).map(|node| &node.op).collect();
     ops.into_iter().map(|op| format!("`{op}`")).collect()
@@ -100,6 +104,7 @@ fn remark(cx: &mut Context<'_>, target: Target, blocker: &Blocker) -> Result<Opt
             remark = match rules::step(patch, judge, causes) {
                 Some(Err(Declined::Skipped(reason))) => Some(reason.into_owned()),
                 Some(_) => Some("`legalize-ops` rewrites it".into()),
+                None if matches!(blocker.cause, Cause::UnknownType(_)) => None,
                 None => {
                     other_index_types(target, patch.root_node()).map(|_| "it needs other index types".into())
                 }
@@ -126,6 +131,12 @@ fn next_steps(module: &Module, target: Target, blockers: &[Blocker]) -> Vec<Stri
                 .into(),
         );
     }
+    let is_number = |cause: &Cause| matches!(cause, Cause::UnknownType(dtype) if !dtype.is_handle());
+    if blockers.iter().any(|blocker| is_number(&blocker.cause)) {
+        steps.push(
+            "`regraft check` tells whether `legalize-types(lossy, interface)` replaces the type".into(),
+        );
+    }
     if blockers.iter().any(|blocker| matches!(blocker.cause, Cause::NoGpuKernel(..))) {
         steps.push("soft placement may run those nodes on the CPU: `--device cpu` tells".into());
     }
@@ -139,12 +150,4 @@ fn next_steps(module: &Module, target: Target, blockers: &[Blocker]) -> Vec<Stri
         None => {}
     }
     steps
-}
-
-/// `a, b and 3 more`
-pub(crate) fn listed(names: &[String]) -> String {
-    match names.split_at_checked(MAX_LISTED) {
-        Some((shown, rest)) if !rest.is_empty() => format!("{} and {} more", shown.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
 }

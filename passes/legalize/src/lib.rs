@@ -8,6 +8,7 @@ mod edges;
 mod hold_target;
 mod legalize_ops;
 mod limits;
+mod listing;
 mod rules;
 mod structure;
 mod target;
@@ -19,6 +20,8 @@ use regraft_pass::{Pipeline, PipelineInfo, Registry};
 pub use blockers::{Blocker, Cause, blockers};
 pub use hold_target::hold_to_input;
 pub use limits::{Condition, Edge, Failure, Limit, Suspect};
+#[doc(hidden)]
+pub use listing::listed;
 pub use target::{Device, Target, oldest_target};
 
 inventory::submit! { PipelineInfo::new("legalize", include_str!("legalize.toml")) }

@@ -42,21 +42,38 @@ pub struct Finding {
 pub struct Remedy {
     /// The pipeline that runs first: `default` or `inference`.
     pub pipeline: &'static str,
-    /// Whether it accepts narrower types.
-    pub is_lossy: bool,
+    /// What it gives up.
+    pub loss: Loss,
+}
+
+/// What a [`Remedy`] gives up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Loss {
+    /// Nothing but the way it rounds.
+    None,
+    /// Some values get a narrower type.
+    Precision,
+    /// Inputs and outputs may too, so their callers have to change.
+    Interface,
 }
 
 impl Remedy {
-    const MILDEST_FIRST: [Remedy; 4] = [
-        Remedy { pipeline: "default", is_lossy: false },
-        Remedy { pipeline: "inference", is_lossy: false },
-        Remedy { pipeline: "default", is_lossy: true },
-        Remedy { pipeline: "inference", is_lossy: true },
+    const MILDEST_FIRST: [Remedy; 6] = [
+        Remedy { pipeline: "default", loss: Loss::None },
+        Remedy { pipeline: "inference", loss: Loss::None },
+        Remedy { pipeline: "default", loss: Loss::Precision },
+        Remedy { pipeline: "inference", loss: Loss::Precision },
+        Remedy { pipeline: "default", loss: Loss::Interface },
+        Remedy { pipeline: "inference", loss: Loss::Interface },
     ];
 
     /// The passes that run between the pipeline and `--target`'s own.
     pub fn passes(self) -> Option<&'static str> {
-        self.is_lossy.then_some("legalize-ops,legalize-types(lossy)")
+        match self.loss {
+            Loss::None => None,
+            Loss::Precision => Some("legalize-ops,legalize-types(lossy)"),
+            Loss::Interface => Some("legalize-ops,legalize-types(lossy,interface)"),
+        }
     }
 
     /// The flags of `opt` that apply it, as a shell takes them.
@@ -85,7 +102,11 @@ pub fn check(mut module: Module, target: Target, registry: &Registry) -> Result<
 
     let (mut assessment, mut prepared) = (Assessment::default(), FxHashMap::default());
     let (mut fixes, mut strays) = (vec![Err(String::new()); found.len()], Vec::new());
-    for remedy in Remedy::MILDEST_FIRST {
+    let (main, release) = (&module.main, target.release());
+    let mut ports = main.interface().inputs.iter().chain(&main.interface().outputs);
+    let takes_interface = ports.all(|port| release.has_type(main.ty(port.value).dtype));
+    let may_help = |remedy: &Remedy| remedy.loss != Loss::Interface || !takes_interface;
+    for remedy in Remedy::MILDEST_FIRST.into_iter().filter(may_help) {
         let pipeline = Pipeline::load(remedy.pipeline, registry)?.with_target(target.to_string());
         let start = prepared.entry(remedy.pipeline).or_insert_with(|| pipeline.run(module.clone(), &mut []));
         let start = match start {
@@ -94,7 +115,7 @@ pub fn check(mut module: Module, target: Target, registry: &Registry) -> Result<
             Err(error) => {
                 let message = provenance::unmarked(error.message());
                 let notice = format!("`--pipeline {}` refuses the model: {message}", remedy.pipeline);
-                assessment.notices.extend((!remedy.is_lossy).then_some(notice));
+                assessment.notices.extend((remedy.loss == Loss::None).then_some(notice));
                 continue;
             }
         };

@@ -133,6 +133,7 @@ impl Trial {
                 (None, Cause::CustomOp(_)) => {
                     "if the runtime has it, use `regraft target capture`, or `custom-ops` in a target file"
                 }
+                (None, Cause::UnknownType(_)) => "an op's signature or a variable fixes the type",
                 (None, _) => "no rule gives an equivalent that the target has",
             };
             self.record(&run.last, blocker, reason, from);

@@ -6,10 +6,7 @@ use serde_json::{Value, json};
 
 use super::flags::{DeviceFlag, Model};
 use super::show;
-use crate::{Assessment, Finding, Remedy, code};
-
-/// How many nodes the text names for one cause.
-const MAX_NODES: usize = 5;
+use crate::{Assessment, Finding, Loss, Remedy, code};
 
 /// List all that stops a model on a TensorFlow, and what fixes each cause.
 ///
@@ -92,7 +89,7 @@ impl Report {
             let node = |(function, name): &(Option<Name>, Name)| json!({ "function": function.as_deref(), "node": name.as_str() });
             json!({
                 "cause": cause,
-                "fix": fix.as_ref().map_or("none", |remedy| if remedy.is_lossy { "lossy" } else { "exact" }),
+                "fix": fix.as_ref().map_or("none", |remedy| if remedy.loss == Loss::None { "exact" } else { "lossy" }),
                 "pipeline": fix.as_ref().ok().map(|remedy| remedy.pipeline),
                 "command": fix.as_ref().ok().map(|&remedy| self.command(remedy)),
                 "reason": fix.as_ref().err(),
@@ -124,7 +121,11 @@ impl Report {
 }
 
 fn title(remedy: Remedy) -> String {
-    let how = if remedy.is_lossy { "with a loss, which `legalize-types(lossy)` accepts" } else { "exactly" };
+    let how = match remedy.loss {
+        Loss::None => "exactly",
+        Loss::Precision => "with a loss, which `legalize-types(lossy)` accepts",
+        Loss::Interface => "with a loss, and with other types for inputs or outputs",
+    };
     let when = if remedy.pipeline == "inference" { ", in a model frozen for inference" } else { "" };
     format!("fixable {how}{when}")
 }
@@ -134,9 +135,5 @@ fn listed(nodes: &[(Option<Name>, Name)]) -> String {
         Some(function) => format!("`{name}` in `{function}`"),
         None => format!("`{name}`"),
     };
-    let shown: Vec<_> = nodes.iter().take(MAX_NODES).map(name).collect();
-    match nodes.len() - shown.len() {
-        0 => format!("at {}", shown.join(", ")),
-        more => format!("at {} and {more} more", shown.join(", ")),
-    }
+    format!("at {}", regraft_legalize::listed(&Vec::from_iter(nodes.iter().map(name))))
 }

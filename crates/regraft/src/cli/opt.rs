@@ -104,13 +104,15 @@ impl Args {
             vec![&mut summary, &mut dumps, &mut histories, &mut meter];
         observers.extend(needs_skips.then_some(&mut skips as &mut dyn Observer));
         observers.extend(report.as_mut().map(|(_, report)| report as &mut dyn Observer));
-        let (module, verdict) = match verifies {
-            false => (optimizer.run(module, &mut observers)?, None),
+        let outcome = match verifies {
+            false => optimizer.run(module, &mut observers).map(|module| (module, None)),
             true => optimizer
                 .run_verified(module, &options, &mut observers)
-                .map(|(module, verdict)| (module, Some(verdict)))?,
+                .map(|(module, verdict)| (module, Some(verdict))),
         };
+        // A notice often says why a later pass refuses the model.
         summary.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+        let (module, verdict) = outcome?;
         dumps.finish();
         announce_unlisted_inputs(&module);
         let loss = meter.measure(|| model.load_to(extent), &module, &options);

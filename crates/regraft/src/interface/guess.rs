@@ -110,7 +110,9 @@ pub(super) fn outputs(graph: &Graph, interface: &mut Interface) {
 pub(super) fn inputs(graph: &Graph, interface: &mut Interface, unused_too: bool) {
     let needed = needed_values(graph);
     let placeholders = graph.nodes().filter(|(_, node)| is_placeholder(node)).map(|(id, _)| id.result(0));
-    let is_unused = |id: NodeId| unused_too && graph.uses(id).is_empty() && !is_upkeep(&graph[id]);
+    // TensorFlow's freezer leaves these behind for the state of each loop and branch that it lowers.
+    let is_debris = |node: &Node| is_upkeep(node) || node.name.starts_with("unused_control_flow_input");
+    let is_unused = |id: NodeId| unused_too && graph.uses(id).is_empty() && !is_debris(&graph[id]);
     let unfed = placeholders
         .filter(|&value| (needed.contains(&value) || is_unused(value.node)) && !graph.is_fed(value));
     let inputs = unfed.filter(|value| !is_training_flag(&graph[value.node]));

@@ -41,6 +41,19 @@ fn the_command_that_it_gives_does_fix_the_model() {
 }
 
 #[test]
+fn a_missing_type_at_the_interface_has_a_fix_and_a_notice() {
+    let folder =
+        Folder::with_model("graph(%x: f32[2, 3], %axis: i32[]) { %y = ArgMax(%x, %axis)  fetch %y }");
+    folder.write("t.toml", "version = 1\nlike = '1.15'\nwithout-types = ['int64']");
+    let refusal = folder.exits(1, "opt model.pb -o OUT.pb --target t.toml").stderr;
+    assert!(refusal.contains("`legalize-types(interface)` makes i32 of `y`"), "{refusal}");
+    let report = blockers(&folder, "model.pb --target t.toml");
+    assert_eq!(report["blockers"].as_array().unwrap().len(), 1);
+    folder.ok(&report["command"].as_str().unwrap().strip_prefix("regraft ").unwrap().replace('\'', ""));
+    folder.ok("check OUT.pb --target t.toml");
+}
+
+#[test]
 fn a_blocker_in_a_function_is_followed_through_inlining() {
     let folder = Folder::with_model(
         "graph(%x: f32[2]) {

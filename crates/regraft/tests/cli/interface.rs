@@ -14,7 +14,7 @@ fn listed(folder: &Folder, arguments: &str, key: &str) -> Vec<String> {
 #[test]
 fn what_saves_initializes_and_logs_is_no_output() {
     let folder = Folder::with_model(
-        r#"graph(%x: f32[2], %unused: f32[], %saver_filename: string[]) {
+        r#"graph(%x: f32[2], %unused: f32[], %saver_filename: string[], %unused_control_flow_input_1: i64[]) {
           %w = VariableV2 {dtype = f32, shape = shape[2]}
           %ones = Const {value = 1.0} : f32[2]
           %initial = Neg(%ones)

@@ -145,6 +145,17 @@ fn a_target_file_takes_away_and_adds() {
 }
 
 #[test]
+fn a_runtime_with_its_own_kernels_is_spared_the_faults_of_tensorflows() {
+    let folder = Folder::with_model("graph(%x: f32[2, 3, 4]) { %y = Softmax(%x)  fetch %y }");
+    folder.profile("t.toml", "like = '1.3'");
+    folder.exits(1, "check model.pb --target t.toml");
+    folder.profile("t.toml", "like = '1.3'\nown-kernels = true");
+    folder.ok("check model.pb --target t.toml");
+    folder.profile("t.toml", "like = '1.3'\nown-kernels = 1");
+    assert!(folder.refusal("target show t.toml").contains("expected `true` or `false`"));
+}
+
+#[test]
 fn each_mistake_in_a_target_file_is_shown() {
     let folder = Folder::with_model(MODEL);
     let refusal = |text: &str| {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use regraft_pass::prelude::*;
 
 use crate::blockers::Judge;
-use crate::check_target::listed;
+use crate::listing::listed;
 use crate::{Cause, Edge, Limit, Target, chosen_target, rewrite_reachable, rules};
 
 /// Lists the edges at which a node is known to be right, or which the user has accepted.

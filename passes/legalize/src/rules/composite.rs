@@ -8,7 +8,7 @@ use super::{Rule, Site, missing};
 
 pub(super) const RULES: &[Rule] = &[
     missing(&["Square", "SquaredDifference"], square, "`Mul`"),
-    missing(&["Rsqrt", "Reciprocal"], reciprocal, "`RealDiv`").unless("it is on integers"),
+    missing(&["Rsqrt", "Reciprocal"], reciprocal, "`RealDiv`").unless("it is on integers, or a complex root"),
     missing(&["BiasAdd", "BiasAddV1"], bias_add, "`Add`"),
     missing(&["AddN"], add_n, "`Add`"),
     missing(&["Mean"], mean, "`Sum`, divided").unless("it is not on real floats"),
@@ -37,6 +37,8 @@ fn square(site: &mut Site<'_, '_>) -> Outcome {
 fn reciprocal(site: &mut Site<'_, '_>) -> Outcome {
     let [x] = site.operands()?;
     (!site.dtype(x).is_integer()).or_skip("it is on integers")?;
+    // The two roots take different sides of the cut along the negative numbers.
+    (site.op() != "Rsqrt" || !site.dtype(x).is_complex()).or_skip("it is complex")?;
     site.rounds();
     if site.op() == "Rsqrt" { give!(site, RealDiv(1.0, Sqrt(x))) } else { give!(site, RealDiv(1.0, x)) }
 }

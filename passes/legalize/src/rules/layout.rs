@@ -3,7 +3,8 @@
 use regraft_pass::prelude::*;
 
 use super::site::MALFORMED;
-use super::{Rule, Site, attr, missing};
+use super::table::{GAPS, GROUPS};
+use super::{Rule, Site, attr, limit, missing};
 
 pub(super) const RULES: &[Rule] = &[
     attr(
@@ -32,6 +33,33 @@ pub(super) const RULES: &[Rule] = &[
     .unless("it is `NCHW_VECT_C`"),
     attr(&["BiasAdd"], &["data_format"], bias_add, "`Add`"),
     missing(&["Conv"], general_convolution, "`Conv2D` or `Conv3D`, with one axis for the batch"),
+];
+
+const WINDOWS: &[&str] = &[
+    "Conv2D",
+    "Conv3D",
+    "DepthwiseConv2dNative",
+    "Conv2DBackpropInput",
+    "Conv3DBackpropInputV2",
+    "DepthwiseConv2dNativeBackpropInput",
+    "MaxPool",
+];
+
+/// The rules for windows need the channels last, even on a GPU that takes them first.
+pub(super) const FOR_OTHER_RULES: &[Rule] = &[
+    attr(
+        WINDOWS,
+        &["dilations", "padding", "explicit_paddings"],
+        channels_last,
+        "channels last, and then as above",
+    ),
+    limit(&["Conv2D", "Conv3D", "Conv2DBackpropInput"], GROUPS, channels_last, "the same"),
+    limit(
+        &["Conv2D", "DepthwiseConv2dNative", "Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput"],
+        GAPS,
+        channels_last,
+        "the same",
+    ),
 ];
 
 /// Runs an op with its channels last, between two transposes.

@@ -44,7 +44,10 @@ const SECTIONS: &[(&str, &[&[Rule]])] = &[
     ("Newer versions and names", &[versions::RULES, parsing::RULES]),
     ("Arithmetic", &[activations::RULES, math::RULES, bits::RULES, norm::RULES, quantized::RULES]),
     ("Broadcasting and products", &[broadcast::RULES, einsum::RULES]),
-    ("Convolutions and pools", &[layout::RULES, convolution::RULES, transposed::RULES]),
+    (
+        "Convolutions and pools",
+        &[layout::RULES, convolution::RULES, transposed::RULES, layout::FOR_OTHER_RULES],
+    ),
     ("Images", &[resize::RULES, boxes::RULES]),
     ("Indexing", &[indexing::RULES, scatter::RULES, segments::RULES, search::RULES, diagonals::RULES]),
     ("High ranks", &[ranks::RULES]),

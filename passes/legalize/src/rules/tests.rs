@@ -1,6 +1,6 @@
 //! Holds the rules to what TensorFlow did with the ops that they rewrite, and the manual to the rules.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -15,6 +15,9 @@ use crate::blockers::Judge;
 use crate::{Cause, Target, blockers};
 
 const MARKER: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p regraft-legalize -->\n";
+
+/// The sweep on real releases takes every case.
+const CASES_PER_OP: usize = 5;
 
 /// Ops that have rules and no recorded cases.
 const UNRECORDED: &[&str] = &[
@@ -106,13 +109,25 @@ fn compare(case: &Case, module: &Module, accuracy: Accuracy) -> Result<(), Strin
     })
 }
 
+/// An even spread of each op's cases, or all those of the families that `REGRAFT_FAMILIES` names.
+fn sample<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<&'a Case> {
+    let mut by_op = BTreeMap::<_, Vec<_>>::new();
+    cases.for_each(|case| by_op.entry(&case.node.op).or_default().push(case));
+    let most = if std::env::var_os("REGRAFT_FAMILIES").is_some() { usize::MAX } else { CASES_PER_OP };
+    let spread = |cases: Vec<_>| {
+        let step = cases.len().div_ceil(most);
+        cases.into_iter().step_by(step)
+    };
+    by_op.into_values().flat_map(spread).collect()
+}
+
 /// `rewrite` gives `None` for a module that it leaves alone.
 fn hold_to_the_record(
     is_wanted: impl Fn(&Case) -> bool,
     rewrite: impl Fn(Module) -> Result<Option<(Module, Accuracy)>>,
 ) {
     let (mut failures, mut count) = (Vec::new(), 0);
-    for case in CASES.iter().filter(|case| is_wanted(case)) {
+    for case in sample(CASES.iter().filter(|case| is_wanted(case))) {
         let failure = modules(case).find_map(|(known, module)| {
             let outcome = rewrite(module).map_err(|error| error.to_string()).transpose()?;
             count += 1;

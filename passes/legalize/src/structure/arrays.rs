@@ -4,7 +4,7 @@ use regraft_pass::prelude::*;
 
 use super::{graph_of, is_newer, reachable};
 use crate::Target;
-use crate::check_target::listed;
+use crate::listing::listed;
 
 /// The GraphDef version of the oldest recorded release that reads zeros.
 const ZEROS_SINCE: i32 = 26;

@@ -6,7 +6,7 @@ use regraft_pass::prelude::*;
 
 use super::is_newer;
 use crate::blockers::{Judge, called_functions};
-use crate::check_target::listed;
+use crate::listing::listed;
 use crate::{Cause, Target};
 
 /// Whether a newer model is going to TensorFlow 1, whose loaders know only the main graph.

@@ -4,7 +4,7 @@ use regraft_pass::prelude::*;
 
 use super::redirect;
 use crate::blockers::Judge;
-use crate::check_target::listed;
+use crate::listing::listed;
 
 /// Puts `_` in the place of each refused character, but not in a name that callers or a checkpoint know.
 pub(super) fn rename_refused(cx: &mut Context<'_>, judge: Judge) -> Result<()> {

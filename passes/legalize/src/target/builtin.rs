@@ -70,8 +70,8 @@ pub(super) fn releases() -> impl Iterator<Item = &'static Release> {
 pub(super) fn recorded() -> impl Iterator<Item = (Series, Target)> {
     static DEFINITIONS: LazyLock<Vec<(Series, Definition)>> = LazyLock::new(|| {
         let define = |(series, release): (Series, _)| {
-            let (name, kin, notices) = (series.to_string(), Vec::new(), Vec::new());
-            (series, Definition { name, release, device: Device::Cpu, kin, notices })
+            let (name, notices) = (series.to_string(), Vec::new());
+            (series, Definition { name, release, host: None, kin: None, notices })
         };
         records("").into_iter().map(define).collect()
     });
@@ -108,7 +108,7 @@ pub(super) fn target(series: Series, device: Device) -> Result<Target> {
                 derive::for_gpu(&derive::with_gpu_kernels(cpu.release(), &builds))
             }
         };
-        Ok(Definition { name, release: forever(release), device, kin: series.kin(), notices })
+        Ok(Definition { name, release: forever(release), host: Some(cpu), kin: Some(series.kin()), notices })
     })
 }
 
@@ -140,6 +140,6 @@ fn on_cpu(series: Series) -> Result<Target> {
         let notice = format!(
             "{series} is not recorded, so the model is held to {held_to}; `regraft target capture` records your own"
         );
-        Ok(Definition { name, release, device: Device::Cpu, kin: series.kin(), notices: vec![notice] })
+        Ok(Definition { name, release, host: None, kin: Some(series.kin()), notices: vec![notice] })
     })
 }

@@ -16,12 +16,17 @@ pub(super) fn target(path: &Path, device: Option<Device>, open: &[PathBuf]) -> R
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let suffix = device.map(|device| format!("+{device}")).unwrap_or_default();
     let name = format!("{}{suffix}", path.display());
-    let target = if text.starts_with(RECORD_MARK) {
-        intern(format!("{name}\0{text}"), || captured(name, text.leak(), device.unwrap_or(Device::Cpu)))
+    let found = if text.starts_with(RECORD_MARK) {
+        let host = (device == Some(Device::Gpu)).then(|| on_cpu(path, open)).transpose()?;
+        intern(format!("{name}\0{text}"), || captured(name, text.leak(), host))
     } else {
         written(name, path, &text, &suffix, open)
     };
-    target.map_err(|error| error.in_file(path))
+    found.map_err(|error| error.in_file(path))
+}
+
+fn on_cpu(path: &Path, open: &[PathBuf]) -> Result<Target> {
+    target(path, Some(Device::Cpu), open)
 }
 
 fn unreadable(path: &Path, cause: &io::Error) -> Diagnostic {
@@ -33,21 +38,21 @@ fn unreadable(path: &Path, cause: &io::Error) -> Diagnostic {
         .help("name a release, as in `tf-1.15` or `tf-1.15+gpu`, or give the path of a target file")
 }
 
-fn captured(name: String, text: &'static str, device: Device) -> Result<Definition> {
+fn captured(name: String, text: &'static str, host: Option<Target>) -> Result<Definition> {
     let build = Release::parse(text)?;
     let series = Series::of_version(build.version()).ok_or_else(|| {
         let start = text.find("\nversion ").map_or(0, |at| at + 1);
         Diagnostic::new(210, "expected a version such as `1.15.0`").at_span(text, start..text.len(), "")
     })?;
-    let release = match device {
-        Device::Cpu => derive::for_cpu(&build),
-        Device::Gpu if build.header().has_gpu => derive::for_gpu(&build),
-        Device::Gpu => {
+    let release = match host {
+        None => derive::for_cpu(&build),
+        Some(_) if build.header().has_gpu => derive::for_gpu(&build),
+        Some(_) => {
             return Err(Diagnostic::new(212, "this TensorFlow was built without GPU kernels")
                 .help(format!("capture a build for the GPU, or use the target {series}+gpu")));
         }
     };
-    Ok(Definition { name, release: forever(release), device, kin: series.kin(), notices: Vec::new() })
+    Ok(Definition { name, release: forever(release), host, kin: Some(series.kin()), notices: Vec::new() })
 }
 
 fn written(name: String, path: &Path, text: &str, suffix: &str, open: &[PathBuf]) -> Result<Target> {
@@ -66,6 +71,8 @@ fn written(name: String, path: &Path, text: &str, suffix: &str, open: &[PathBuf]
     })?;
     intern(format!("{name}\0{:p}\0{text}", like.0), || {
         let (release, notices) = (forever(profile.apply(like)?), like.notices().to_vec());
-        Ok(Definition { name, release, device: like.device(), kin: like.kernels_from().collect(), notices })
+        let host = (like.device() == Device::Gpu).then(|| on_cpu(path, open)).transpose()?;
+        let kin = like.kernels_from().filter(|_| !profile.has_own_kernels()).collect();
+        Ok(Definition { name, release, host, kin: Some(kin), notices })
     })
 }

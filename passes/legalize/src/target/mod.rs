@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use regraft_pass::prelude::ops::signature::Release;
+use regraft_pass::prelude::ops::signature::{REGISTRY, Release};
 use regraft_pass::prelude::*;
 
 use self::builtin::Series;
@@ -31,9 +31,10 @@ pub struct Target(&'static Definition);
 struct Definition {
     name: String,
     release: &'static Release,
-    device: Device,
-    /// The recorded releases that it takes after. Empty for those themselves.
-    kin: Vec<Target>,
+    /// For a GPU, the same runtime on the CPU.
+    host: Option<Target>,
+    /// The recorded releases whose kernels it has. `None` for those themselves.
+    kin: Option<Vec<Target>>,
     /// What was assumed, for want of a record.
     notices: Vec<String>,
 }
@@ -53,6 +54,13 @@ impl Target {
         builtin::recorded().map(|(_, target)| target).collect()
     }
 
+    /// The release that defines every op.
+    pub(crate) fn current() -> Target {
+        static CURRENT: LazyLock<Target> =
+            LazyLock::new(|| REGISTRY.version().parse().expect("the registry is a recorded release"));
+        *CURRENT
+    }
+
     /// Its ops, and the kernels that a node may use.
     pub fn release(self) -> &'static Release {
         self.0.release
@@ -60,7 +68,12 @@ impl Target {
 
     /// Where it runs a model.
     pub fn device(self) -> Device {
-        self.0.device
+        if self.0.host.is_some() { Device::Gpu } else { Device::Cpu }
+    }
+
+    /// The target that a node is held to: the CPU's, if it is pinned there.
+    pub(crate) fn for_node(self, node: &Node) -> Target {
+        self.0.host.filter(|_| node.device.to_ascii_lowercase().contains("cpu:")).unwrap_or(self)
     }
 
     /// The same runtime on a device.
@@ -86,12 +99,12 @@ impl Target {
 
     /// The recorded releases whose CPU kernels the target is taken to have, limits and all.
     pub fn kernels_from(self) -> impl Iterator<Item = Target> {
-        self.0.kin.iter().copied().chain(self.is_recorded().then_some(self))
+        self.0.kin.iter().flatten().copied().chain(self.is_recorded().then_some(self))
     }
 
     /// Whether it is one of [`Target::all`].
     pub(crate) fn is_recorded(self) -> bool {
-        self.0.kin.is_empty()
+        self.0.kin.is_none()
     }
 
     /// `tf-1.3`, `tf-1.15+gpu` or a file's path.

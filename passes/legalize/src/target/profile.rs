@@ -20,6 +20,7 @@ type Ops = BTreeMap<&'static str, Signature>;
 pub(super) struct Profile<'a> {
     text: &'a str,
     like: Word,
+    has_own_kernels: bool,
     lists: BTreeMap<&'static str, Vec<Word>>,
 }
 
@@ -48,7 +49,7 @@ impl<'a> Profile<'a> {
             let help = other.get_ref().is_integer().then(|| "a newer regraft may read it".into());
             return Err(mistake(text, other.span(), message).maybe_help(help));
         }
-        let keys = [&["version", "like"][..], &LISTS].concat();
+        let keys = [&["version", "like", "own-kernels"][..], &LISTS].concat();
         let unknown = table.keys().filter(|key| !keys.contains(&key.get_ref().as_ref()));
         if let Some(key) = unknown.min_by_key(|key| key.span().start) {
             let help = did_you_mean(key.get_ref(), keys.iter().copied())
@@ -68,7 +69,16 @@ impl<'a> Profile<'a> {
             let items = item.get_ref().as_array().map_or(std::slice::from_ref(item), |items| items);
             lists.insert(key, items.iter().map(word).collect::<Result<_>>()?);
         }
-        Ok(Profile { text, like: word(required("like", "\"tf-1.15\"")?)?, lists })
+        let flag = |item: &Spanned<DeValue<'_>>| {
+            item.get_ref().as_bool().ok_or_else(|| mistake(text, item.span(), "expected `true` or `false`"))
+        };
+        let has_own_kernels = table.get("own-kernels").map_or(Ok(false), flag)?;
+        Ok(Profile { text, like: word(required("like", "\"tf-1.15\"")?)?, has_own_kernels, lists })
+    }
+
+    /// Whether it only reads TensorFlow's files, so that the faults of TensorFlow's kernels are not its own.
+    pub(super) fn has_own_kernels(&self) -> bool {
+        self.has_own_kernels
     }
 
     pub(super) fn like(&self) -> &str {

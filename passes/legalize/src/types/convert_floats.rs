@@ -8,7 +8,7 @@ use super::spelling::TypeName;
 use super::throughout::{Throughout, is_container, is_loop_state, is_plain_call, mentions};
 use super::{graph_of, misfit, place, require_nodes, sensitive};
 use crate::blockers::takes_types;
-use crate::check_target::listed;
+use crate::listing::listed;
 use crate::{Target, chosen_target};
 
 /// Converts a model from one float type to another, such as `f32` to `f16`.

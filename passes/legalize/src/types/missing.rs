@@ -4,10 +4,11 @@ use regraft_pass::prelude::*;
 
 use super::casts::Casts;
 use super::numbers::embeds;
+use super::slice_ends::ClampSliceEnds;
 use super::throughout::{Throughout, mentions};
 use super::{LegalizeTypes, proof};
 use crate::blockers::called_functions;
-use crate::check_target::listed;
+use crate::listing::listed;
 use crate::{Target, rewrite_reachable};
 
 /// Each type with those that may replace it, the better first.
@@ -135,27 +136,4 @@ fn refuse_overflow(module: &Module, plan: &super::plan::Plan, to: DType) -> Resu
         }
     }
     Ok(())
-}
-
-/// Exporters write "to the end" as the greatest `i64`. Where there is no such type, no axis is longer than the
-/// greatest `i32`, which then says the same.
-struct ClampSliceEnds;
-
-impl Rewrite for ClampSliceEnds {
-    type Root = AnyNode;
-
-    fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
-        let (root, node) = (patch.root(), patch.root_node());
-        for at in [1, 2].into_iter().filter(|_| node.op == "StridedSlice") {
-            let Some(ends) = patch.graph().constant(node.operands[at]).filter(|ends| ends.rank() == 1) else {
-                continue;
-            };
-            if Interval::of_tensor(ends).is_some_and(|range| !range.fits(DType::I32)) && ends.len() <= 64 {
-                let ends = ends.to_i64s().or_skip("its ends are not integers")?.into_iter();
-                let clamped: Vec<_> = ends.map(|end| end.clamp(i32::MIN.into(), i32::MAX.into())).collect();
-                patch.node_mut(root).operands[at] = patch.constant(Tensor::vector(clamped));
-            }
-        }
-        Ok(())
-    }
 }

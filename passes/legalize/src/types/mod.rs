@@ -4,6 +4,7 @@ mod casts;
 mod classes;
 mod convert_floats;
 mod guard;
+mod host;
 mod misfit;
 mod missing;
 mod numbers;
@@ -13,18 +14,22 @@ mod proof;
 mod retype;
 mod sensitive;
 mod shapes;
+mod slice_ends;
 mod spelling;
 mod stand_ins;
 mod throughout;
 
+use std::cell::RefCell;
+
 use regraft_pass::prelude::*;
 
 use self::casts::Casts;
+use self::host::ToTheHost;
 use self::one_node::OneNode;
 use self::plan::Plan;
 use crate::blockers::takes_types;
-use crate::check_target::listed;
-use crate::{Target, chosen_target, rewrite_reachable};
+use crate::listing::listed;
+use crate::{Device, Target, chosen_target, rewrite_reachable};
 
 /// Runs ops in other element types where the target has no kernel for theirs.
 ///
@@ -32,7 +37,8 @@ use crate::{Target, chosen_target, rewrite_reachable};
 /// needs its 64 bits. Data goes to a type that gives the same results, such as `f32` for `f16` and `i32` for
 /// `u8`, and is cast back after each op. A type that the target lacks altogether is replaced throughout.
 /// Inputs, outputs and other users keep their types. A value that is known not to fit is refused; where an
-/// index's range is not known, the pass says so.
+/// index's range is not known, the pass says so. For a GPU, a node without floats that no other type
+/// helps is pinned to the CPU.
 #[derive(Default, Deserialize, Describe)]
 #[serde(default, rename_all = "kebab-case")]
 struct LegalizeTypes {
@@ -75,9 +81,22 @@ impl LegalizeTypes {
         missing::replace_missing_types(cx, target, self)?;
         let first_new: Vec<_> = cx.module().graphs().map(|(_, graph)| graph.id_bound()).collect();
         let is_newer = cx.module().producer() > target.release().graph_version();
-        let rule = OneNode { target, options: self, is_newer, report: Default::default() };
+        let report = RefCell::default();
+        let rule = OneNode { target, options: self, is_newer, report: &report };
         rewrite_reachable(cx, &rule)?;
-        let report = rule.report.into_inner();
+        if target.device() == Device::Gpu {
+            let host = ToTheHost { target, pinned: RefCell::default() };
+            rewrite_reachable(cx, &host)?;
+            let pinned = host.pinned.into_inner();
+            if !pinned.is_empty() {
+                cx.notice(format!(
+                    "{target} has no kernels for these, now pinned to the CPU: {}",
+                    listed(&pinned)
+                ));
+                rewrite_reachable(cx, &rule)?;
+            }
+        }
+        let report = report.into_inner();
         if report.narrowed {
             let mut plan = Plan::default();
             for ((function, graph), first_new) in cx.module().graphs().zip(first_new) {

@@ -9,8 +9,9 @@ use super::casts::{self, Casts, before_exact_cast};
 use super::classes::{Class, End};
 use super::numbers::{cast_tensor, embeds, greatest_float, holds};
 use super::stand_ins::{Fidelity, Slot};
-use super::{LegalizeTypes, guard, misfit};
+use super::{LegalizeTypes, guard, misfit, slice_ends};
 use crate::blockers::takes_types;
+use crate::limits::limits;
 use crate::{Target, has_named_later_result};
 
 /// The types that may stand in for others, the most usual first.
@@ -24,7 +25,7 @@ pub(super) struct OneNode<'a> {
     pub(super) options: &'a LegalizeTypes,
     /// Whether a later release made the graph, which then counts on that one's rounding.
     pub(super) is_newer: bool,
-    pub(super) report: RefCell<Report>,
+    pub(super) report: &'a RefCell<Report>,
 }
 
 /// The nodes that the user should hear of.
@@ -49,6 +50,12 @@ impl Rewrite for OneNode<'_> {
     type Root = AnyNode;
 
     fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
+        OneNode { target: self.target.for_node(patch.root_node()), ..*self }.legalize(patch)
+    }
+}
+
+impl OneNode<'_> {
+    fn legalize(&self, patch: &mut Patch<'_>) -> Outcome {
         let node = patch.root_node();
         let (Some(signature), Some(_)) =
             (ops::signature(&node.op), self.target.release().signature(&node.op))
@@ -61,11 +68,15 @@ impl Rewrite for OneNode<'_> {
         if node.op == Node::ARGUMENT || takes_types(self.target, &node.op, &node.attrs) {
             return Ok(());
         }
+        // It fails in every type.
+        if limits(self.target, &node.op).any(|limit| limit.conditions.is_empty()) {
+            return Ok(());
+        }
         if self.options.spares(patch.graph(), patch.root()) {
             return skip("`keep` names it or one of its operands");
         }
-        if let ("FloorDiv", &[x, y], true) =
-            (signature.name, &node.operands[..], node.results[0].dtype.is_float())
+        if let ("FloorDiv", &[x, y]) = (signature.name, &node.operands[..])
+            && patch.ty(x).dtype.is_float()
         {
             // Apart, the quotient is rounded before it is cut, as it is in the one op.
             let quotient = patch.build(ops::RealDiv { x, y });
@@ -83,9 +94,7 @@ impl Rewrite for OneNode<'_> {
         }
         self.rebuild(patch, signature, &swaps)
     }
-}
 
-impl OneNode<'_> {
     fn casts(&self) -> Casts {
         Casts(Some(self.target))
     }
@@ -213,6 +222,12 @@ impl OneNode<'_> {
             return Ok(self.casts().convert(patch, value, to));
         }
         let (graph, node) = (patch.graph(), patch.root_node());
+        let is_end = node.op == "StridedSlice" && matches!(input, "begin" | "end") && to == DType::I32;
+        if let Some(ends) = slice_ends::clamped(graph, value).filter(|_| is_end) {
+            let ends = patch.constant(ends);
+            *is_proven = false;
+            return Ok(self.casts().convert(patch, ends, to));
+        }
         let source = graph.value_name(value);
         let what = format!("`{source}`, the `{input}` of `{}`,", node.name);
         if let Some(error) = misfit::refusal(graph, value, to, || what.clone()) {

@@ -110,10 +110,10 @@ fn compare(case: &Case, module: &Module, accuracy: Accuracy) -> Result<(), Strin
 }
 
 /// An even spread of each op's cases, or all those of the families that `REGRAFT_FAMILIES` names.
-fn sample<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<&'a Case> {
+fn sample<'a>(cases: impl Iterator<Item = &'a Case>, per_op: usize) -> Vec<&'a Case> {
     let mut by_op = BTreeMap::<_, Vec<_>>::new();
     cases.for_each(|case| by_op.entry(&case.node.op).or_default().push(case));
-    let most = if std::env::var_os("REGRAFT_FAMILIES").is_some() { usize::MAX } else { CASES_PER_OP };
+    let most = if std::env::var_os("REGRAFT_FAMILIES").is_some() { usize::MAX } else { per_op };
     let spread = |cases: Vec<_>| {
         let step = cases.len().div_ceil(most);
         cases.into_iter().step_by(step)
@@ -123,11 +123,12 @@ fn sample<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<&'a Case> {
 
 /// `rewrite` gives `None` for a module that it leaves alone.
 fn hold_to_the_record(
+    per_op: usize,
     is_wanted: impl Fn(&Case) -> bool,
     rewrite: impl Fn(Module) -> Result<Option<(Module, Accuracy)>>,
 ) {
     let (mut failures, mut count) = (Vec::new(), 0);
-    for case in sample(CASES.iter().filter(|case| is_wanted(case))) {
+    for case in sample(CASES.iter().filter(|case| is_wanted(case)), per_op) {
         let failure = modules(case).find_map(|(known, module)| {
             let outcome = rewrite(module).map_err(|error| error.to_string()).transpose()?;
             count += 1;
@@ -153,7 +154,7 @@ fn chains_of_rules_give_the_recorded_results() {
             !found.is_empty() && (target == oldest || found != obstacles(case, oldest))
         };
         let pipeline = Pipeline::parse(&format!("legalize-ops(target={target})"), &registry).unwrap();
-        hold_to_the_record(is_wanted, |module| {
+        hold_to_the_record(CASES_PER_OP, is_wanted, |module| {
             let mut summary = Summary::default();
             let module = pipeline.run(module, &mut [&mut summary])?;
             Ok(module.main.is_rewritten().then(|| (module, summary.passes[0].1.accuracy)))
@@ -161,13 +162,13 @@ fn chains_of_rules_give_the_recorded_results() {
     }
 }
 
-/// As on a target that lacks just that op.
+/// As on a target that lacks just that op. No release does, so the sweep never meets these rules.
 #[test]
 fn each_rule_for_an_ordinary_op_gives_the_recorded_results() {
     let newest: Target = "tf-2.21".parse().unwrap();
     let oldest = "tf-1.3".parse::<Target>().unwrap().release();
     let is_never_missing = |case: &Case| oldest.signature(&case.node.op).is_some();
-    hold_to_the_record(is_never_missing, |mut module| {
+    hold_to_the_record(usize::MAX, is_never_missing, |mut module| {
         let (judge, id) = (Judge::new(&module, newest), module.main.find("op").unwrap());
         let cause = Cause::UnknownOp(module.main[id].op.clone());
         let mut rewriter = ir::Rewriter::new(&mut module.main, &ops::TensorFlow);

@@ -35,7 +35,7 @@ mod verify;
 use regraft_pipelines as _;
 use regraft_transforms as _;
 
-pub use check::{Assessment, Finding, Loss, Remedy, check};
+pub use check::{Assessment, Concession, Finding, Remedy, check};
 pub use cli::main;
 pub use diff::{DiffKind, DiffPart, Difference, diff};
 pub use load::{LoadOptions, load};

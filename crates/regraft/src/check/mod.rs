@@ -43,12 +43,12 @@ pub struct Remedy {
     /// The pipeline that runs first: `default` or `inference`.
     pub pipeline: &'static str,
     /// What it gives up.
-    pub loss: Loss,
+    pub concession: Concession,
 }
 
 /// What a [`Remedy`] gives up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Loss {
+pub enum Concession {
     /// Nothing but the way it rounds.
     None,
     /// Some values get a narrower type.
@@ -59,20 +59,20 @@ pub enum Loss {
 
 impl Remedy {
     const MILDEST_FIRST: [Remedy; 6] = [
-        Remedy { pipeline: "default", loss: Loss::None },
-        Remedy { pipeline: "inference", loss: Loss::None },
-        Remedy { pipeline: "default", loss: Loss::Precision },
-        Remedy { pipeline: "inference", loss: Loss::Precision },
-        Remedy { pipeline: "default", loss: Loss::Interface },
-        Remedy { pipeline: "inference", loss: Loss::Interface },
+        Remedy { pipeline: "default", concession: Concession::None },
+        Remedy { pipeline: "inference", concession: Concession::None },
+        Remedy { pipeline: "default", concession: Concession::Precision },
+        Remedy { pipeline: "inference", concession: Concession::Precision },
+        Remedy { pipeline: "default", concession: Concession::Interface },
+        Remedy { pipeline: "inference", concession: Concession::Interface },
     ];
 
     /// The passes that run between the pipeline and `--target`'s own.
     pub fn passes(self) -> Option<&'static str> {
-        match self.loss {
-            Loss::None => None,
-            Loss::Precision => Some("legalize-ops,legalize-types(lossy)"),
-            Loss::Interface => Some("legalize-ops,legalize-types(lossy,interface)"),
+        match self.concession {
+            Concession::None => None,
+            Concession::Precision => Some("legalize-ops,legalize-types(lossy)"),
+            Concession::Interface => Some("legalize-ops,legalize-types(lossy,interface)"),
         }
     }
 
@@ -105,7 +105,7 @@ pub fn check(mut module: Module, target: Target, registry: &Registry) -> Result<
     let (main, release) = (&module.main, target.release());
     let mut ports = main.interface().inputs.iter().chain(&main.interface().outputs);
     let takes_interface = ports.all(|port| release.has_type(main.ty(port.value).dtype));
-    let may_help = |remedy: &Remedy| remedy.loss != Loss::Interface || !takes_interface;
+    let may_help = |remedy: &Remedy| remedy.concession != Concession::Interface || !takes_interface;
     for remedy in Remedy::MILDEST_FIRST.into_iter().filter(may_help) {
         let pipeline = Pipeline::load(remedy.pipeline, registry)?.with_target(target.to_string());
         let start = prepared.entry(remedy.pipeline).or_insert_with(|| pipeline.run(module.clone(), &mut []));
@@ -115,7 +115,7 @@ pub fn check(mut module: Module, target: Target, registry: &Registry) -> Result<
             Err(error) => {
                 let message = provenance::unmarked(error.message());
                 let notice = format!("`--pipeline {}` refuses the model: {message}", remedy.pipeline);
-                assessment.notices.extend((remedy.loss == Loss::None).then_some(notice));
+                assessment.notices.extend((remedy.concession == Concession::None).then_some(notice));
                 continue;
             }
         };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::flags::{DeviceFlag, Model};
 use super::show;
-use crate::{Assessment, Finding, Loss, Remedy, code};
+use crate::{Assessment, Concession, Finding, Remedy, code};
 
 /// List all that stops a model on a TensorFlow, and what fixes each cause.
 ///
@@ -89,7 +89,7 @@ impl Report {
             let node = |(function, name): &(Option<Name>, Name)| json!({ "function": function.as_deref(), "node": name.as_str() });
             json!({
                 "cause": cause,
-                "fix": fix.as_ref().map_or("none", |remedy| if remedy.loss == Loss::None { "exact" } else { "lossy" }),
+                "fix": fix.as_ref().map_or("none", |remedy| if remedy.concession == Concession::None { "exact" } else { "lossy" }),
                 "pipeline": fix.as_ref().ok().map(|remedy| remedy.pipeline),
                 "command": fix.as_ref().ok().map(|&remedy| self.command(remedy)),
                 "reason": fix.as_ref().err(),
@@ -121,10 +121,10 @@ impl Report {
 }
 
 fn title(remedy: Remedy) -> String {
-    let how = match remedy.loss {
-        Loss::None => "exactly",
-        Loss::Precision => "with a loss, which `legalize-types(lossy)` accepts",
-        Loss::Interface => "with a loss, and with other types for inputs or outputs",
+    let how = match remedy.concession {
+        Concession::None => "exactly",
+        Concession::Precision => "with a loss, which `legalize-types(lossy)` accepts",
+        Concession::Interface => "with a loss, and with other types for inputs or outputs",
     };
     let when = if remedy.pipeline == "inference" { ", in a model frozen for inference" } else { "" };
     format!("fixable {how}{when}")

@@ -61,6 +61,7 @@ impl Liveness {
         let mut walk = Walk::new(module, families);
         walk.need_roots();
         walk.drain();
+        walk.need_one_of_each();
         let awaited = walk.need_orderings()?;
         walk.drain();
         let Walk { numbers, mut runs, signatures, .. } = walk;
@@ -142,6 +143,23 @@ impl<'m> Walk<'m> {
                 self.pending.push(Need::Node(at, id));
                 self.pending.extend((0..count).map(|port| Need::Value(at, id.result(port))));
             }
+        }
+    }
+
+    /// Before TensorFlow 1.12, an `If` must have an argument and a result.
+    fn need_one_of_each(&mut self) {
+        for (index, family) in self.families.iter().enumerate() {
+            let is_if = |(host, id): &(Host, NodeId)| {
+                self.runs[self.numbers[host]][id.index()] && graph_of(self.module, host)[*id].op == "If"
+            };
+            if !family.sites.iter().any(is_if) {
+                continue;
+            }
+            let lacks = |needed: &[bool]| !needed.is_empty() && !needed.contains(&true);
+            self.pending.extend(lacks(&self.signatures[index].results).then_some(Need::Result(index, 0)));
+            self.drain();
+            self.pending.extend(lacks(&self.signatures[index].arguments).then_some(Need::Argument(index, 0)));
+            self.drain();
         }
     }
 

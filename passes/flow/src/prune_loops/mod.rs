@@ -16,7 +16,8 @@ use crate::families::Family;
 ///
 /// A function with several callers keeps what any of them needs. One that a SavedModel's objects, a dataset or
 /// `api_implements` names, or that is used as an op, keeps its signature. A `While` from Python keeps its first
-/// two variables, the counter and the limit that its gradient relies on.
+/// two variables, the counter and the limit that its gradient relies on. An `If` keeps one argument and one result,
+/// as the oldest releases that have it require.
 #[derive(Deserialize, Describe)]
 struct PruneLoops;
 

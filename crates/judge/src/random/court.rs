@@ -42,8 +42,6 @@ pub(super) struct Court {
     today: TensorFlow,
     /// Where the results run, if not on today's release.
     target: Option<TensorFlow>,
-    /// Only the default pipeline must take every graph.
-    may_refuse: bool,
 }
 
 impl Court {
@@ -52,7 +50,6 @@ impl Court {
             optimizer: Optimizer::new(&args.recipe(), Registry::linked()?)?,
             today: TensorFlow::today()?,
             target: args.target.map(TensorFlow::new).transpose()?,
-            may_refuse: !args.is_default(),
         })
     }
 
@@ -90,9 +87,9 @@ impl Court {
 
         let result = match self.optimizer.run(original, &mut [&mut hearing.summary]) {
             Ok(result) => result,
-            // The codes of legalization and of variables.
-            Err(error) if self.may_refuse && matches!(error.code() / 100, 2 | 5) => {
-                return Ok(Verdict::Dismissed("refused", one_line(error.message())));
+            // A variable may not be fit to freeze, and a target may lack an op.
+            Err(error) if error.code() / 100 == 5 || error.code() / 100 == 2 && self.target.is_some() => {
+                return Ok(Verdict::Dismissed("refused", one_line(&error.to_string())));
             }
             Err(error) => return wrong("the pipeline fails", error.to_string()),
         };

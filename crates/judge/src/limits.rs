@@ -214,7 +214,15 @@ fn filled(term: &str, op: &str, runs: &[Run<'_>]) -> Vec<String> {
             "TYPE" => def.kind == ops::signature::AttrKind::Type,
             _ => def.name == name,
         };
-        let failed = || runs.iter().filter(|run| run.fault.is_some());
+        // Every node has types, so they are blamed only if the error speaks of them.
+        let may_blame = |fault: &Fault| match fault {
+            Fault::Rejects(why) if name == "TYPE" => {
+                let words = why.split("[[").next().unwrap_or_default().to_lowercase();
+                ["type", "support", "implement"].iter().any(|word| words.contains(word))
+            }
+            _ => true,
+        };
+        let failed = || runs.iter().filter(|run| run.fault.as_ref().is_some_and(may_blame));
         let terms = signature.attrs.iter().filter(is_meant).flat_map(|def| {
             failed().filter_map(|run| {
                 Some(format!("{}={}", def.name, spelt(ops::attr(&run.graph[run.id], def.name)?)?))

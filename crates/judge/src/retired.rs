@@ -1,4 +1,4 @@
-//! Ops that 2.21 cannot run or regraft cannot compute, so that they have no recorded tests. The real 1.3 says what they give.
+//! Ops that 2.21 cannot run or regraft cannot compute, so that they have no recorded tests. The real 1.15 says what they give.
 
 use anyhow::{Result, bail};
 
@@ -24,13 +24,13 @@ const GRAPHS: &[(&str, &str)] = &[
 
 /// Graphs from the time when these ops were current.
 pub(crate) fn trials() -> Result<Vec<Trial>> {
-    let (mut oldest, mut trials) = (TensorFlow::new("1.3".parse()?)?, Vec::new());
+    let (mut witness, mut trials) = (TensorFlow::new("1.15".parse()?)?, Vec::new());
     for (op, body) in GRAPHS.iter().flat_map(|&(ops, body)| ops.split(' ').map(move |op| (op, body))) {
         let matrix = "%m = Const {value = f32[1, 2, 2] [2.0, 1.0, 1.0, 3.0]}";
         let mut trial = from_text(op, 5, &format!("graph(%x: f32[TWOS]) {{ {matrix} {body} fetch %y }}"))?;
-        match oldest.run(&trial.module, &trial.inputs, 1)? {
+        match witness.run(&trial.module, &trial.inputs, 1)? {
             Outcome::Gives(results) => trial.expected = results,
-            failure => bail!("1.3 does not run `{op}`: {failure:?}"),
+            failure => bail!("1.15 does not run `{op}`: {failure:?}"),
         }
         trials.push(trial);
     }

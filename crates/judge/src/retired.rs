@@ -1,6 +1,6 @@
-//! Ops that 2.21 cannot run or regraft cannot compute, so that they have no recorded tests. The real 1.15 says what they give.
+//! Ops that 2.21 cannot run or regraft cannot compute, so that they have no recorded tests. A real old release says what they give.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 use crate::probes::from_text;
 use crate::tensorflow::{Outcome, TensorFlow};
@@ -24,14 +24,18 @@ const GRAPHS: &[(&str, &str)] = &[
 
 /// Graphs from the time when these ops were current.
 pub(crate) fn trials() -> Result<Vec<Trial>> {
-    let (mut witness, mut trials) = (TensorFlow::new("1.15".parse()?)?, Vec::new());
+    let mut witnesses = [TensorFlow::new("1.15".parse()?)?, TensorFlow::new("1.3".parse()?)?];
+    let mut trials = Vec::new();
     for (op, body) in GRAPHS.iter().flat_map(|&(ops, body)| ops.split(' ').map(move |op| (op, body))) {
         let matrix = "%m = Const {value = f32[1, 2, 2] [2.0, 1.0, 1.0, 3.0]}";
-        let mut trial = from_text(op, 5, &format!("graph(%x: f32[TWOS]) {{ {matrix} {body} fetch %y }}"))?;
-        match witness.run(&trial.module, &trial.inputs, 1)? {
-            Outcome::Gives(results) => trial.expected = results,
-            failure => bail!("1.15 does not run `{op}`: {failure:?}"),
-        }
+        let with = |op| from_text(op, 5, &format!("graph(%x: f32[TWOS]) {{ {matrix} {body} fetch %y }}"));
+        // Under those names, the transforms only ever had GPU kernels.
+        let (mut trial, twin) = (with(op)?, with(if body == FOURIER { &op["Batch".len()..] } else { op })?);
+        let results = |witness: &mut TensorFlow| match witness.run(&twin.module, &twin.inputs, 1) {
+            Ok(Outcome::Gives(results)) => Some(results),
+            _ => None,
+        };
+        trial.expected = witnesses.iter_mut().find_map(results).with_context(|| format!("neither 1.15 nor 1.3 runs `{op}`"))?;
         trials.push(trial);
     }
     Ok(trials)

@@ -59,9 +59,11 @@ fn trials(selection: &Selection) -> Result<Vec<(Trial, Graph)>> {
         });
     }
     trials.extend(selection.graphs_with_state()?);
-    for mut probe in probes(&cases)? {
+    for mut probe in probes(&cases)?.into_iter().chain(crate::retired::trials()?) {
         if probe.module.main.nodes().any(|(_, node)| selection.takes("probes", &node.op)) {
-            if let Outcome::Gives(results) = today.run(&probe.module, &probe.inputs, 1)? {
+            if probe.expected.is_empty()
+                && let Outcome::Gives(results) = today.run(&probe.module, &probe.inputs, 1)?
+            {
                 probe.expected = results;
             }
             trials.push(probe);
@@ -110,7 +112,7 @@ fn limits_of(release: Target, trials: &[(Trial, Graph)], suspects: &str) -> Resu
             continue;
         }
         let fault = trial.fault(&tensorflow.run(&trial.module, &trial.inputs, 1)?);
-        if fault.is_some() && !trial.loads(&mut today)? {
+        if fault.is_some() && !trial.is_probe() && !trial.loads(&mut today)? {
             continue;
         }
         unexplained.extend(fault.clone().map(|fault| (at, fault)));

@@ -53,7 +53,8 @@ const CHANNELS_FIRST: &[(&str, usize, &str)] = &[
 
 /// Uses of other kinds, on a tensor of four axes.
 const SINGLE: &[(&str, &str)] = &[
-    ("TopK", "%y = OP(%x) {k = 1}"),
+    ("UnsortedSegmentSum", NEGATIVE_IDS),
+    ("UnsortedSegmentMax", NEGATIVE_IDS),
     ("StridedSlice", "%b = Const {value = [2]} %e = Const {value = [1]} %y = OP(%x, %b, %e, %e)"),
     (
         "LookupTableImportV2",
@@ -73,12 +74,35 @@ const SINGLE: &[(&str, &str)] = &[
     ),
 ];
 
+const NEGATIVE_IDS: &str = "%i = Const {value = [-1, 0]} %n = Const {value = 2} %y = OP(%x, %i, %n)";
+
+/// The ops, the shapes of their first operand (for a transposed one, of its result), filter and gradient, and what is
+/// unusual. 2.21 itself runs few of these on the CPU, so they are held to our interpreter.
+const CONVOLUTIONS: &[(&str, [&str; 3], &str)] = &[
+    ("Conv2D DepthwiseConv2dNative", ["1, 5, 5, 2", "2, 2, 2, 1", ""], "dilations = [1, 2, 2, 1],"),
+    ("Conv3D", ["1, 3, 3, 3, 2", "2, 2, 2, 2, 1", ""], "dilations = [1, 2, 2, 2, 1],"),
+    ("Conv3D", ["1, 2, 2, 2, 4", "1, 2, 2, 2, 4", ""], ""),
+    ("Conv2DBackpropInput", ["1, 3, 3, 4", "2, 2, 2, 4", "1, 3, 3, 4"], ""),
+    ("Conv2DBackpropInput", ["1, 5, 5, 2", "2, 2, 2, 1", "1, 5, 5, 1"], "dilations = [1, 2, 2, 1],"),
+    (
+        "DepthwiseConv2dNativeBackpropInput",
+        ["1, 5, 5, 2", "2, 2, 2, 1", "1, 5, 5, 2"],
+        "dilations = [1, 2, 2, 1],",
+    ),
+    (
+        "Conv3DBackpropInputV2",
+        ["1, 3, 3, 3, 2", "2, 2, 2, 2, 1", "1, 3, 3, 3, 1"],
+        "dilations = [1, 2, 2, 2, 1],",
+    ),
+];
+
 /// Numbers at which approximations break down.
 const HARD_NUMBERS: [f64; 12] = [0.0, -1.0, 20.0, -20.0, 88.5, -88.5, 100.0, 1e3, -1e3, 6e4, 3e38, -3e38];
 
 /// All the probes. They are valid by their making, and have no recorded results.
 pub(crate) fn probes(cases: &[Case]) -> Result<Vec<Trial>> {
-    let mut probes = [by_rank()?, channels_first()?, single()?].into_iter().flatten().collect::<Vec<_>>();
+    let mut probes =
+        [by_rank()?, channels_first()?, single()?, convolutions()?].into_iter().flatten().collect::<Vec<_>>();
     let (mut seen, mut tried_hard) = (BTreeSet::new(), BTreeSet::new());
     for case in cases {
         let retyped = other_types(case).filter(|case| seen.insert(types_of(&case.node)));
@@ -101,6 +125,31 @@ fn by_rank() -> Result<Vec<Trial>> {
     graphs
         .map(|(op, rank, body)| from_text(op, rank, &format!("graph({arguments}) {{ {body} fetch %y }}")))
         .collect()
+}
+
+pub(crate) fn convolutions() -> Result<Vec<Trial>> {
+    let mut probes = Vec::new();
+    for &(ops, [image, filter, gradient], unusual) in CONVOLUTIONS {
+        let (fed, operands) = match gradient {
+            "" => (image, "%x, %w"),
+            _ => (gradient, "%sizes, %w, %x"),
+        };
+        let graph = format!(
+            "graph(%x: f32[{fed}], %w: f32[{filter}]) {{ %sizes = Const {{value = [{image}]}}
+               %y = OP({operands}) {{{unusual} strides = [ONES], padding = \"SAME\"}} fetch %y }}"
+        );
+        for op in ops.split(' ') {
+            let mut probe = from_text(op, image.split(',').count(), &graph)?;
+            match ops::Interpreter::new(&probe.module)?.run(&probe.inputs) {
+                Ok(results) => probe.expected = results,
+                Err(error) => {
+                    eprintln!("the probe {} has no result to be held to: {}", probe.name, error.message())
+                }
+            }
+            probes.push(probe);
+        }
+    }
+    Ok(probes)
 }
 
 fn single() -> Result<Vec<Trial>> {

@@ -35,7 +35,10 @@ pub(crate) fn trials() -> Result<Vec<Trial>> {
             Ok(Outcome::Gives(results)) => Some(results),
             _ => None,
         };
-        trial.expected = witnesses.iter_mut().find_map(results).with_context(|| format!("neither 1.15 nor 1.3 runs `{op}`"))?;
+        trial.expected = witnesses
+            .iter_mut()
+            .find_map(results)
+            .with_context(|| format!("neither 1.15 nor 1.3 runs `{op}`"))?;
         trials.push(trial);
     }
     Ok(trials)

@@ -146,6 +146,11 @@ impl Trial {
         Ok(!matches!(today.run(&self.module, &self.inputs, 1)?, Outcome::Unloadable(_)))
     }
 
+    /// Whether it was written as text, and is known to be valid.
+    pub(crate) fn is_probe(&self) -> bool {
+        !self.name.starts_with("testdata")
+    }
+
     /// Whether a tensor is empty, and the graph does not say so.
     pub(crate) fn hides_emptiness(&self) -> bool {
         self.known != Known::Sizes && self.inputs.iter().chain(&self.expected).any(Tensor::is_empty)

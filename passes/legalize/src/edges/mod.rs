@@ -59,7 +59,8 @@ impl Rewrite for Edges {
             return sizes::mend(patch, &causes);
         }
         let is_open = |&(_, edge): &(&Limit, Edge)| !settled(node).iter().any(|word| word == edge.word());
-        let hazard = self.judge.hazards(graph, root).find(is_open);
+        // What mends the vaguest edge mends the others too.
+        let hazard = self.judge.hazards(graph, root).filter(is_open).max_by_key(|&(_, edge)| edge);
         let Some((limit, edge)) = hazard.filter(|_| causes.is_empty()) else { return Ok(()) };
         if wider::is_out_of_reach(patch, edge) {
             return skip("its operands' ranges keep it from overflowing");

@@ -69,6 +69,8 @@ pub enum Condition {
     Broadcasts(usize),
     /// The first axis of the input of this name is shorter than this.
     RowsBelow(&'static str, usize),
+    /// A convolution is dilated.
+    Dilated,
     /// A pool's stride exceeds its window.
     WideStrides,
     /// The result has as many elements as the first operand.
@@ -127,6 +129,7 @@ impl fmt::Display for Condition {
             Condition::BroadcastRuns(most) => write!(f, "broadcasting over more than {most} runs of axes"),
             Condition::Broadcasts(_) => write!(f, "operands that broadcast"),
             Condition::RowsBelow(name, least) => write!(f, "fewer than {least} rows in `{name}`"),
+            Condition::Dilated => write!(f, "dilations"),
             Condition::WideStrides => write!(f, "strides beyond its window"),
             Condition::ReducesNothing => write!(f, "nothing to reduce"),
             Condition::Unwritten => write!(f, "an element that was never written"),

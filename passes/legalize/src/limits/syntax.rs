@@ -27,6 +27,7 @@ fn condition(term: Text) -> Option<Condition> {
         ("runs", ">", Ok(most)) => Condition::BroadcastRuns(most),
         ("rows", "<", Ok(least)) => Condition::RowsBelow(name, least),
         ("broadcasts", "", _) => Condition::Broadcasts(name.parse().ok()?),
+        ("dilated", "", _) => Condition::Dilated,
         ("wide-strides", "", _) => Condition::WideStrides,
         ("nonempty", "", _) => Condition::NonEmpty(name),
         ("empty", "", _) => Condition::Empty(name),

@@ -71,6 +71,9 @@ impl Usage<'_> {
             Condition::RowsBelow(name, least) => {
                 self.any(name, |ty| Some(ty.shape.size(0)?.to_usize()? < least))
             }
+            Condition::Dilated => {
+                Some(ops::attr(node, "dilations")?.to::<Vec<i64>>()?.iter().any(|&dilation| dilation > 1))
+            }
             Condition::WideStrides => Some(windows::has_wide_strides(node)),
             Condition::ReducesNothing => {
                 let count = |ty: &Type| Some(ty.shape.to_known()?.iter().product::<usize>());
@@ -103,7 +106,9 @@ impl Usage<'_> {
 
     /// The operands of the input of this name, and the results of the output.
     fn named(&self, name: &str) -> impl Iterator<Item = Value> {
-        let (node, signature) = (&self.graph[self.id], self.signature);
+        // Limits go by today's names.
+        let node = &self.graph[self.id];
+        let signature = ops::signature(&node.op).unwrap_or(self.signature);
         let operands = (0..node.operands.len()).filter(move |&at| {
             signature.operand_at(&node.attrs, at).is_some_and(|(arg, _)| arg.name == name)
         });

@@ -15,7 +15,7 @@ pub(super) const RULES: &[Rule] = &[
 const MAX_PAIRS: i64 = 512;
 
 /// Leaves out the boxes that score too low beforehand, and translates the chosen ones' numbers back.
-fn above_threshold(site: &mut Site<'_, '_>) -> Outcome {
+pub(super) fn above_threshold(site: &mut Site<'_, '_>) -> Outcome {
     let [boxes, scores, most, overlap, least] = site.operands()?;
     let is_good = op!(site, Greater(scores, { site.cast(least, site.dtype(scores)) }));
     let good = site.positions(is_good);
@@ -24,7 +24,7 @@ fn above_threshold(site: &mut Site<'_, '_>) -> Outcome {
     give!(site, Gather(good, NonMaxSuppressionV2(Gather(boxes, good), scores, most, overlap)))
 }
 
-fn padded(site: &mut Site<'_, '_>) -> Outcome {
+pub(super) fn padded(site: &mut Site<'_, '_>) -> Outcome {
     let [boxes, scores, most, overlap, least] = site.operands()?;
     let chosen = op!(site, NonMaxSuppressionV3(boxes, scores, most, overlap, least));
     let mut results = vec![chosen];

@@ -10,7 +10,7 @@ pub(super) const RULES: &[Rule] = &[
     missing(&["Square", "SquaredDifference"], square, "`Mul`"),
     missing(&["Rsqrt", "Reciprocal"], reciprocal, "`RealDiv`").unless("it is on integers, or a complex root"),
     missing(&["BiasAdd", "BiasAddV1"], bias_add, "`Add`"),
-    missing(&["AddN"], add_n, "`Add`"),
+    missing(&["AddN", "AccumulateNV2"], add_n, "`Add`"),
     missing(&["Mean"], mean, "`Sum`, divided").unless("it is not on real floats"),
     missing(&["L2Loss"], l2_loss, "`Sum`"),
     missing(&["ZerosLike", "OnesLike"], filled_like, "`Fill`").unless("it is on handles"),

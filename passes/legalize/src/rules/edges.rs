@@ -3,7 +3,7 @@
 use regraft_pass::prelude::*;
 
 use super::table::{BROADCASTS, edge};
-use super::{Rule, Site, attr, limit};
+use super::{Rule, Site, attr, boxes, limit};
 use crate::Edge;
 use crate::edges::settle;
 
@@ -17,21 +17,33 @@ pub(super) const RULES: &[Rule] = &[
     edge(&["SqrtGrad", "RsqrtGrad", "ReciprocalGrad", "InvGrad"], Edge::Zero, no_gradient, "0 where `dy` is"),
     edge(&["FakeQuantWithMinMaxVars"], Edge::Zero, no_range, "0 where the range is"),
     edge(&["FakeQuantWithMinMaxVarsPerChannel"], Edge::Zero, no_range, "the same"),
-    edge(SUPPRESSIONS, Edge::Nan, without_nan_scores, "the same on the boxes that have a score"),
-    edge(SUPPRESSIONS, Edge::Some, suppress_once, "the same, with boxes that have no area moved apart")
+    edge(
+        SUPPRESSIONS,
+        Edge::Nan,
+        |site| in_order(site, false),
+        "the same on the boxes that have a score, in order",
+    ),
+    edge(
+        SUPPRESSIONS,
+        Edge::Some,
+        |site| in_order(site, true),
+        "the same, with boxes that have no area moved apart",
+    ),
+    edge(&["NonMaxSuppressionV3"], Edge::Some, boxes::above_threshold, "`V2`"),
+    edge(&["NonMaxSuppressionV4", "NonMaxSuppressionV5"], Edge::Some, boxes::padded, "`V3`")
         .unless("suppression may be soft"),
+    edge(
+        &["UnsortedSegmentSum", "UnsortedSegmentMax"],
+        Edge::Some,
+        spare_segment,
+        "the same, with a spare segment for negative ids",
+    ),
     edge(&["NonMaxSuppressionWithOverlaps"], Edge::Some, decided_overlaps, "the same on overlaps of 0 and 1"),
     limit(&["SoftmaxCrossEntropyWithLogits"], BROADCASTS, same_shapes, "the same of broadcast operands"),
     attr(&["DecodePaddedRaw"], &["out_type"], decode_as_bytes, "the same as bytes, and `Bitcast`"),
 ];
 
-const SUPPRESSIONS: &[&str] = &[
-    "NonMaxSuppression",
-    "NonMaxSuppressionV2",
-    "NonMaxSuppressionV3",
-    "NonMaxSuppressionV4",
-    "NonMaxSuppressionV5",
-];
+const SUPPRESSIONS: &[&str] = &["NonMaxSuppression", "NonMaxSuppressionV2"];
 
 impl Site<'_, '_> {
     /// The root on other operands, marked so that it is not rewritten again.
@@ -109,30 +121,46 @@ fn no_range(site: &mut Site<'_, '_>) -> Outcome {
     give!(site, Select(is_empty, ZerosLike(x), { site.as_it_is(Edge::Zero) }))
 }
 
-fn without_nan_scores(site: &mut Site<'_, '_>) -> Outcome {
-    let mut operands = site.root_node().operands.to_vec();
+fn spare_segment(site: &mut Site<'_, '_>) -> Outcome {
+    let [data, ids, count] = site.operands()?;
+    let count = site.cast(count, DType::I32);
+    let ids = op!(site, Maximum(Add(ids, 1.0), 0.0));
+    let one_more = op!(site, Add(count, 1));
+    let mut node = site.settled(&[data, ids, one_more], Edge::Some);
+    node.attrs.remove("Tnumsegments");
+    let all = site.emit(node);
+    let rest = site.slice(all, 1, None);
+    site.give(rest)
+}
+
+/// Old kernels keep boxes without a score, and break ties as they please. So they get ranks for scores.
+fn in_order(site: &mut Site<'_, '_>, repeats_boxes: bool) -> Outcome {
     let [boxes, scores] = site.operands()?;
-    (operands.len() < 5).or_skip("it has a threshold for scores")?;
     let has_score = op!(site, Greater(scores, { f64::from(f32::MIN) }));
     let good = site.positions(has_score);
-    (operands[0], operands[1]) = (op!(site, Gather(boxes, good)), op!(site, Gather(scores, good)));
-    let chosen = site.settled(&operands, Edge::Nan);
-    give!(site, Gather(good, { site.emit(chosen) }))
+    let count = op!(site, Size(good));
+    let best_first = op!(site, TopKV2(Gather(scores, good), count)).node.result(1);
+    let order = op!(site, Gather(good, best_first));
+    let mut operands = site.root_node().operands.to_vec();
+    let boxes = op!(site, Gather(boxes, order));
+    operands[0] = site.cast(boxes, DType::F32);
+    operands[1] = op!(site, Cast(Range(count, 0, { -1 }); DstT = DType::F32));
+    operands.iter_mut().skip(3).for_each(|overlap| *overlap = site.cast(*overlap, DType::F32));
+    let mut node = site.settled(&operands, Edge::Nan);
+    node.attrs.retain(|name, _| !name.starts_with('T'));
+    if repeats_boxes {
+        suppress_once(site, &mut node)?;
+    }
+    give!(site, Gather(order, { site.emit(node) }))
 }
 
 /// Some releases suppress at the threshold rather than above it, and choose a box again and again unless it
 /// suppresses itself. So the threshold moves up by one step, and a box that can take no part in suppression
 /// becomes a proper one, far from all others.
-fn suppress_once(site: &mut Site<'_, '_>) -> Outcome {
-    let mut operands = site.root_node().operands.to_vec();
-    operands
-        .get(5)
-        .is_none_or(|&sigma| site.known_float(sigma) == Some(0.0))
-        .or_skip("its suppression may be soft")?;
-    let ([boxes], overlap) = (site.operands()?, operands.get(3).copied());
-    (site.dtype(boxes) == DType::F32).or_skip("its boxes are not of f32")?;
-    let overlap = match overlap {
-        Some(overlap) => overlap,
+fn suppress_once(site: &mut Site<'_, '_>, node: &mut Node) -> Outcome {
+    let boxes = node.operands[0];
+    let overlap = match node.operands.get(3) {
+        Some(&overlap) => overlap,
         None => site.number(site.attr::<f32>("iou_threshold")?.into(), DType::F32),
     };
     let sides = op!(site, Sub(Slice(boxes, [0, 2], [{ -1 }, 2]), Slice(boxes, [0, 0], [{ -1 }, 2])));
@@ -145,12 +173,12 @@ fn suppress_once(site: &mut Site<'_, '_>) -> Outcome {
         op!(site, Cast(ExpandDims(Range(1, Add({ site.dim(boxes, 0) }, 1), 1), 1); DstT = DType::F32));
     let [along, corners] = [[2f32, 0.0, 2.0, 0.0], [0.0, 0.0, 1.0, 1.0]].map(Tensor::vector);
     let apart = op!(site, Mul(Add(Mul(places, along), corners), reach));
-    operands[0] = op!(site, Select(takes_part, boxes, apart));
+    node.operands[0] = op!(site, Select(takes_part, boxes, apart));
 
     let half_step = f64::from(f32::EPSILON) * (0.5 + f64::from(f32::EPSILON));
     let above = op!(site, Maximum(Add(overlap, Mul(overlap, half_step)), 1e-37));
     let above = op!(site, Select(suppresses, above, Sub(overlap, 0.5)));
-    let mut node = site.settled(&operands, Edge::Some);
+    settle(node, Edge::Some);
     match node.operands.get_mut(3) {
         Some(threshold) => *threshold = above,
         None => {
@@ -159,7 +187,7 @@ fn suppress_once(site: &mut Site<'_, '_>) -> Outcome {
                 .insert("iou_threshold", site.known_float(above).or_skip("its threshold is unknown")? as f32)
         }
     }
-    site.give_node(node)
+    Ok(())
 }
 
 fn decided_overlaps(site: &mut Site<'_, '_>) -> Outcome {

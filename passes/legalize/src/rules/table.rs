@@ -99,10 +99,11 @@ impl Rule {
             (Trouble::Attr(names), Cause::UnknownAttr(_, name) | Cause::AttrValue(_, name, _)) => {
                 names.contains(&name.as_str())
             }
-            (Trouble::Attr(names), Cause::Fails(_, limit)) => limit
-                .conditions
-                .iter()
-                .any(|it| matches!(it, Condition::AttrIn(name, _) if names.contains(name))),
+            (Trouble::Attr(names), Cause::Fails(_, limit)) => limit.conditions.iter().any(|it| match it {
+                Condition::AttrIn(name, _) => names.contains(name),
+                Condition::Dilated => names.contains(&"dilations"),
+                _ => false,
+            }),
             (Trouble::Limit(_, test), Cause::Fails(_, limit)) => limit.conditions.iter().any(test),
             _ => false,
         }

@@ -93,6 +93,9 @@ impl Module {
 
     /// The library's functions that a node calls or names in its attributes.
     pub fn callees<'a>(&self, node: &'a Node) -> Vec<&'a Name> {
+        if self.functions.is_empty() {
+            return Vec::new();
+        }
         let mut names = vec![&node.op];
         for (_, attr) in node.attrs.iter() {
             attr.for_each_function(&mut |function| names.push(&function.name));

@@ -48,7 +48,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
 /// Each trial, with its graph as it would be if the inputs were constants.
 fn trials(selection: &Selection) -> Result<Vec<(Trial, Graph)>> {
-    let (cases, mut today) = (selection.cases(), TensorFlow::today()?);
+    let (mut cases, mut today) = (selection.cases(), TensorFlow::today()?);
+    // Whether these are flushed is a mode of the process, and no trait of an op.
+    cases.retain(|case| case.family != "subnormal");
     let mut trials = Vec::new();
     for case in &cases {
         let trial = Trial::of(case, Known::Sizes).context("sizes are known")?;
@@ -166,9 +168,15 @@ fn limits_of(release: Target, trials: &[(Trial, Graph)], suspects: &str) -> Resu
 
 fn names(error: &str, node: &Node) -> bool {
     let name = &node.name;
-    [format!("Node: {name} "), format!("node {name} "), format!("node {name}}}"), format!("'{name}'")]
-        .iter()
-        .any(|words| error.contains(words))
+    [
+        format!("Node: {name} "),
+        format!("node {name} "),
+        format!("node {name}}}"),
+        format!("'{name}'"),
+        format!("Op<name={};", node.op), format!("standard op: {}", node.op),
+    ]
+    .iter()
+    .any(|words| error.contains(words))
 }
 
 /// How a suspect fails, if it is to blame. Wrong results need not show in every run.

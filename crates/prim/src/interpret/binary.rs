@@ -86,7 +86,11 @@ pub(super) fn float<T: Number + Float>(op: BinaryOp, x: &Tensor, y: &Tensor) -> 
         BinaryOp::Min => return zip(x, y, T::lesser),
         BinaryOp::Max => return zip(x, y, T::greater),
         BinaryOp::Rem => |x, y| x % y,
-        BinaryOp::FloorDiv => |x, y| (x / y).floor(),
+        // A quotient that underflows is zero before it is rounded down.
+        BinaryOp::FloorDiv => |x, y| match x / y {
+            tiny if tiny.is_subnormal() => T::zero().copysign(tiny),
+            quotient => quotient.floor(),
+        },
         BinaryOp::FloorMod => |x, y| match x % y {
             remainder if !remainder.is_zero() && (remainder < T::zero()) != (y < T::zero()) => remainder + y,
             remainder => remainder,

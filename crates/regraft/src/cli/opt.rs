@@ -131,7 +131,10 @@ impl Args {
             text.extend(verdict.omitted.iter().map(|omission| printable(&omission.to_string()) + "\n"));
             text += &format!("{verdict}\n");
         }
-        Ok(text + &wrote(&output, nodes_before, &module))
+        text += &wrote(&output, nodes_before, &module);
+        // The process is about to end, and freeing a million nodes one by one takes half a second.
+        std::mem::forget(module);
+        Ok(text)
     }
 }
 

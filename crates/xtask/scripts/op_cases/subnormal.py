@@ -21,6 +21,7 @@ def cases() -> Cases:
         yield exact("DivNoNan", big, x)
         yield exact("Maximum", x[:1], array(-1, t))
         yield exact("Mul", array([small, -small], t), array(tiny / small, t))
+        yield exact("FloorDiv", array([tiny / small, -tiny / small], t), array(1 / small, t))
         yield exact("Sum", array([tiny] * 3, t), 0)
         yield exact("Cumsum", array([tiny] * 3, t), 0)
         yield exact("MatMul", array([[tiny, tiny]], t), array([[large], [large]], t))

@@ -173,7 +173,8 @@ fn names(error: &str, node: &Node) -> bool {
         format!("node {name} "),
         format!("node {name}}}"),
         format!("'{name}'"),
-        format!("Op<name={};", node.op), format!("standard op: {}", node.op),
+        format!("Op<name={};", node.op),
+        format!("standard op: {}", node.op),
     ]
     .iter()
     .any(|words| error.contains(words))
@@ -228,7 +229,7 @@ fn filled(term: &str, op: &str, runs: &[Run<'_>]) -> Vec<String> {
         let may_blame = |fault: &Fault| match fault {
             Fault::Rejects(why) if name == "TYPE" => {
                 let words = why.split("[[").next().unwrap_or_default().to_lowercase();
-                ["type", "support", "implement"].iter().any(|word| words.contains(word))
+                ["type", "support", "implement", "unhandled"].iter().any(|word| words.contains(word))
             }
             _ => true,
         };

@@ -79,7 +79,10 @@ fn idempotent(site: Site<'_>, patch: &mut Patch<'_>) -> Outcome {
         return patch.replace_with_value(x);
     }
     match (site.op(), site.under(x, &["Relu"])) {
-        ("Relu", _) if site.producer(x, &["Relu6"]).is_some() => patch.replace_with_value(x),
+        ("Relu", _) if site.producer(x, &["Relu6"]).is_some() => {
+            crate::subnormals::require_unseen(site, x, patch)?;
+            patch.replace_with_value(x)
+        }
         ("Relu6", Some(features)) => relu6(site, features, patch),
         _ => Ok(()),
     }

@@ -105,7 +105,12 @@ pub(crate) fn constant_behind(graph: &Graph, mut value: Value) -> Option<&Tensor
 /// Whether a node takes values into a branch or a loop, or is the `Identity` that constants there hang from.
 fn marks_a_place(graph: &Graph, node: &Node) -> bool {
     node.is_control_flow()
-        || node.op == "Identity" && node.operands.iter().any(|value| graph[value.node].is_switch())
+        || node.op == "Identity"
+            && node
+                .operands
+                .iter()
+                .map(|value| &graph[value.node])
+                .any(|source| source.is_switch() || has_effect(source))
 }
 
 /// How much of an operand a result may take the place of.

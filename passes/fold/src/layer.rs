@@ -119,7 +119,10 @@ impl<'a> Layer<'a> {
         let Channels { count, axis, rank } = self.channels;
         let data_format = match (axis, rank) {
             (_, 2..=5) if self.channels.are_last() => Some(DataFormat::Nhwc),
-            (1, 4) => Some(DataFormat::Nchw),
+            // A model whose product takes channels last may be for a CPU, where this layout has no kernel.
+            (1, 4) if ops::attr(self.product, "data_format").and_then(Attr::to) == Some(DataFormat::Nchw) => {
+                Some(DataFormat::Nchw)
+            }
             _ => None,
         };
         let mut dims = vec![1; if data_format.is_some() { 1 } else { rank - axis }];

@@ -49,11 +49,15 @@ pub(crate) fn source(graph: &Graph, value: Value) -> Option<Value> {
     (!may_be_overwritten(graph, from)).then_some(from)
 }
 
+/// The ops whose result may be their operand's own memory.
+const SHARING: &str = "Identity IdentityN Reshape Squeeze ExpandDims StopGradient PreventGradient CheckNumerics \
+    EnsureShape Print PlaceholderWithDefault Bitcast Cast Slice StridedSlice Unpack Pad Tile BroadcastTo";
+
 /// Whether a value is the memory of a reference variable, which a copy would protect from later writes.
 pub(crate) fn may_be_overwritten(graph: &Graph, value: Value) -> bool {
     let shared = |value: &Value| {
         let node = &graph[value.node];
-        let shares = matches!(node.op.as_str(), "Identity" | "Reshape" | "Squeeze" | "ExpandDims");
+        let shares = node.is_control_flow() || SHARING.split_whitespace().any(|op| op == node.op);
         node.operands.first().copied().filter(|_| shares)
     };
     std::iter::successors(Some(value), shared).take(MAX_ALIASES).any(|value| graph.ty(value).is_ref)

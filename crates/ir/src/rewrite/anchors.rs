@@ -1,11 +1,12 @@
 //! What an edge means besides its data.
 //!
-//! An operand also places its user in a branch, in a loop's frame, and after any effect upstream. When a rewrite
-//! drops such an operand, a control edge from an *anchor* has to keep that meaning.
+//! An operand also places its user in a branch, in a loop's frame, after any effect upstream, and after the reads that
+//! a later write must not overtake. When a rewrite drops such an operand, a control edge from an *anchor* has to keep that meaning.
 
+use regraft_tensor::DType;
 use rustc_hash::FxHashSet;
 
-use crate::{Edge, Graph, NodeId, Role, Semantics, Value};
+use crate::{Edge, Graph, NodeId, Role, Semantics, Type, Value};
 
 /// How many nodes to look through for nearer anchors, before settling for the operand itself.
 const LOOK_THROUGH: usize = 64;
@@ -20,10 +21,20 @@ pub(super) enum Anchor {
 
 impl Anchor {
     /// A control edge from a `Switch` holds in both branches, and one from a fed node would make that node run.
+    /// One from an inlined call waits only for what the function lists as its targets.
     pub(super) fn at(graph: &Graph, value: Value) -> Anchor {
         let node = &graph[value.node];
         let overridden = graph.is_fed(value) && node.predecessors().next().is_some();
-        if node.is_switch() || overridden { Anchor::Value(value) } else { Anchor::Node(value.node) }
+        let mut calls = false;
+        node.attrs.iter().for_each(|(_, attr)| attr.for_each_function(&mut |_| calls = true));
+        if node.is_switch()
+            || overridden
+            || calls && !(node.op.starts_with("Stateless") || node.op == "PartitionedCall")
+        {
+            Anchor::Value(value)
+        } else {
+            Anchor::Node(value.node)
+        }
     }
 }
 
@@ -32,6 +43,8 @@ impl Anchor {
 pub(super) struct Upstream {
     /// An effect, a branch or a loop.
     pub(super) orders: bool,
+    /// A read of a variable or a table.
+    reads: bool,
     /// How many loops have been entered and not yet left.
     pub(super) frames: u32,
 }
@@ -40,6 +53,8 @@ pub(super) struct Upstream {
 #[derive(Default)]
 pub(super) struct Anchors {
     upstream: Vec<Option<Upstream>>,
+    /// By [`NodeId::index`], whether an effect waited for a node when that was first asked.
+    before_effect: Option<Vec<bool>>,
 }
 
 impl Anchors {
@@ -53,11 +68,13 @@ impl Anchors {
             if expanded {
                 let own = Upstream {
                     orders: node.is_control_flow() || semantics.role(node) == Role::Effect,
+                    reads: reads_state(graph, id),
                     frames: node.is_back_edge().into(),
                 };
                 let known = predecessors.filter_map(|producer| self.upstream[producer.index()]);
                 let mut all = known.fold(own, |a, b| Upstream {
                     orders: a.orders | b.orders,
+                    reads: a.reads | b.reads,
                     frames: a.frames.max(b.frames),
                 });
                 let leaves = matches!(node.op.as_str(), "Exit" | "RefExit");
@@ -85,7 +102,7 @@ impl Anchors {
         while let Some(value) = stack.pop() {
             if kept.contains(&value)
                 || graph.is_fed(value)
-                || !self.upstream(graph, semantics, value.node).orders
+                || !self.matters(graph, semantics, value.node)
                 || !seen.insert(value)
             {
                 continue;
@@ -94,7 +111,14 @@ impl Anchors {
             let pivot =
                 node.op == "Identity" && node.operands.iter().any(|operand| graph[operand.node].is_switch());
             let far = seen.len() > LOOK_THROUGH && !node.operands.is_empty();
-            if node.is_control_flow() || pivot || far || semantics.role(node) == Role::Effect {
+            let is_awaited_read =
+                reads_state(graph, value.node) && self.precedes_effect(graph, semantics, value.node);
+            if node.is_control_flow()
+                || pivot
+                || far
+                || is_awaited_read
+                || semantics.role(node) == Role::Effect
+            {
                 anchors.push(Anchor::at(graph, value));
             } else {
                 anchors.extend(node.controls.iter().copied().map(Anchor::Node));
@@ -102,6 +126,18 @@ impl Anchors {
             }
         }
         anchors
+    }
+
+    /// Whether depending on a node means anything besides its data.
+    fn matters(&mut self, graph: &Graph, semantics: &dyn Semantics, id: NodeId) -> bool {
+        let upstream = self.upstream(graph, semantics, id);
+        upstream.orders || upstream.reads && self.precedes_effect(graph, semantics, id)
+    }
+
+    fn precedes_effect(&mut self, graph: &Graph, semantics: &dyn Semantics, id: NodeId) -> bool {
+        let effects = graph.nodes().filter(|(_, node)| semantics.role(node) == Role::Effect);
+        let before = self.before_effect.get_or_insert_with(|| graph.needed_by(effects.map(|(id, _)| id)));
+        before.get(id.index()) != Some(&false)
     }
 
     /// An anchor that puts a node without operands into the loop frame that `id` runs in.
@@ -120,6 +156,13 @@ impl Anchors {
             .find(|&(producer, _)| self.upstream(graph, semantics, producer).frames > 0)
             .map(|(_, anchor)| anchor)
     }
+}
+
+/// Whether a node takes a variable or a table, and gives data.
+fn reads_state(graph: &Graph, id: NodeId) -> bool {
+    let is_state = |ty: &Type| ty.is_ref || ty.dtype == DType::Resource;
+    graph[id].operands.iter().any(|&value| is_state(graph.ty(value)))
+        && !graph[id].results.iter().all(is_state)
 }
 
 /// Whether callers know a node by its name.

@@ -9,7 +9,7 @@ use crate::{LowerError, Lowered, Lowering, OpSpec, evaluate, lower, register_ops
 
 register_ops! {
     "BatchMatrixBandPart" | "BatchMatrixDiag" | "BatchMatrixDiagPart" | "BatchMatrixSetDiag" => OpSpec::many(|cx| {
-        let operands = cx.operand_list(0..cx.operand_count())?;
+        let operands = (0..cx.operand_count()).map(|at| cx.operand(at)).collect::<Lowered<Vec<_>>>()?;
         lower(&Node::new(without_batch(cx.op()), []), &operands, cx)
     });
     "BatchCholesky" | "BatchMatrixInverse" => OpSpec::computed(compute).shapes(super::same_shape);

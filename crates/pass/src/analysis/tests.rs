@@ -76,7 +76,7 @@ fn ranges_are_tight_and_know_wrapping() {
     assert_eq!(
         ["moved", "back", "split", "sum", "shape", "best", "rest"]
             .map(|name| range(name).unwrap().to_string()),
-        ["256..=511", "0..=255", "-128..=127", "0..=765", "0..=2147483647", "0..=9", "0..=6"]
+        ["256..=511", "0..=255", "-128..=127", "0..=765", "0..=2147483647", "0..=3", "0..=6"]
     );
     assert_eq!((range("abs"), range("f")), (Interval::of_type(DType::I64), None));
 }

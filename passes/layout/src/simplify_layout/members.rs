@@ -51,8 +51,10 @@ impl Member {
         let roles = node.operands.iter().map(|_| Role::Same).collect();
         // A reshape keeps each position, unless it changes the runs in which operands broadcast.
         let is_shuffled = matches!(change, Change::Axes(_)) || node.operands.len() > 1;
-        let accuracy =
-            if is_shuffled && is_approximated(&node.op) { Accuracy::Rounding } else { Accuracy::Exact };
+        let is_complex = node.results.iter().any(|ty| ty.dtype.is_complex());
+        let depends_on_lane =
+            is_approximated(&node.op) || is_complex && matches!(node.op.as_str(), "Div" | "RealDiv");
+        let accuracy = if is_shuffled && depends_on_lane { Accuracy::Rounding } else { Accuracy::Exact };
         let member = Member { node: copy_of(node), roles, is_last: false, accuracy };
         let mut draft = Draft { graph, freedom, member };
         match change {

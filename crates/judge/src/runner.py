@@ -1,7 +1,7 @@
 """Runs graphs on the TensorFlow that runs this script, from 1.3 on Python 3.6.
 
-Each line of standard input is a request, and gets one line in reply. A forked child serves them until a kernel
-aborts it; the next child starts with TensorFlow already imported.
+Each line of standard input is a request, and gets one line in reply. A forked child serves them until a
+kernel aborts it; the next child starts with TensorFlow already imported.
 """
 
 import base64
@@ -90,7 +90,7 @@ def run(request: Json) -> Json:
             return {"unloadable": str(error)[:400]}
         outputs = [graph.get_tensor_by_name(name) for name in request["fetches"]]
         dtypes = [output.dtype.base_dtype.as_datatype_enum for output in outputs]
-        fetches = [tf.cast(one, tf.float32) if dtypes[at] == BFLOAT16 else one for at, one in enumerate(outputs)]
+        fetches = [tf.cast(one, tf.float32) if one.dtype == tf.bfloat16 else one for one in outputs]
         for name in request["initializers"]:
             session.run(name)
         results = []

@@ -35,8 +35,8 @@ enum Verdict {
     Refused,
     /// A notice said that it might fail or differ, and it did.
     Foretold,
-    /// Its shapes were open, and the release raised an error on an empty tensor.
-    Empty,
+    /// Its shapes were open, and it failed aloud on an empty tensor, or as 2.21 does on the CPU.
+    Hidden,
     /// It is among the exceptions, with its reason.
     Listed,
     Wrong,
@@ -47,7 +47,7 @@ const COLUMNS: [(Verdict, &str); 7] = [
     (Verdict::Mended, "mended"),
     (Verdict::Refused, "refused"),
     (Verdict::Foretold, "failed after a notice"),
-    (Verdict::Empty, "failed on an empty tensor"),
+    (Verdict::Hidden, "failed on open shapes"),
     (Verdict::Listed, "listed exceptions"),
     (Verdict::Wrong, "wrong"),
 ];
@@ -96,11 +96,11 @@ fn sweep(target: Target, trials: &[(Known, Trial, Option<&Case>)], is_verbose: b
     let (optimizer, mut release) = (Optimizer::new(&recipe, Registry::linked()?)?, TensorFlow::new(target)?);
     let (mut counts, mut today) = (Counts::new(), TensorFlow::today()?);
     for (known, trial, case) in trials {
-        let (mut verdict, mut why) = judge(trial, &optimizer, &mut release)?;
+        let (mut verdict, mut why) = judge(trial, &optimizer, &mut release, &mut today)?;
         if verdict == Verdict::Wrong && !trial.loads(&mut today)? {
             // No model holds that graph, so the test is taken in the form in which it was recorded.
             let Some(trial) = case.and_then(|case| Trial::of(case, Known::AsRecorded)) else { continue };
-            (verdict, why) = judge(&trial, &optimizer, &mut release)?;
+            (verdict, why) = judge(&trial, &optimizer, &mut release, &mut today)?;
         }
         if verdict == Verdict::Wrong
             && include_str!("../exceptions.txt").lines().any(|line| line == trial.name)
@@ -115,7 +115,12 @@ fn sweep(target: Target, trials: &[(Known, Trial, Option<&Case>)], is_verbose: b
     Ok(counts)
 }
 
-fn judge(trial: &Trial, optimizer: &Optimizer, release: &mut TensorFlow) -> Result<(Verdict, String)> {
+fn judge(
+    trial: &Trial,
+    optimizer: &Optimizer,
+    release: &mut TensorFlow,
+    today: &mut TensorFlow,
+) -> Result<(Verdict, String)> {
     let mut fault_of = |module| anyhow::Ok(trial.fault(&release.run(module, &trial.inputs, 1)?));
     let (before, mut summary) = (fault_of(&trial.module)?, Summary::default());
     let legal = match optimizer.run(trial.module.clone(), &mut [&mut summary]) {
@@ -134,8 +139,8 @@ fn judge(trial: &Trial, optimizer: &Optimizer, release: &mut TensorFlow) -> Resu
         (Some(_), None) => (Verdict::Mended, String::new()),
         // A kernel that reads stray memory may be right by chance.
         (_, Some(fault)) if foretell(&summary.notices, &fault) => (Verdict::Foretold, fault.to_string()),
-        (Some(_), Some(fault @ Fault::Rejects(_))) if trial.hides_emptiness() => {
-            (Verdict::Empty, fault.to_string())
+        (Some(_), Some(fault @ (Fault::Rejects(_) | Fault::Aborts))) if trial.hides_a_limit(today)? => {
+            (Verdict::Hidden, fault.to_string())
         }
         (None, Some(fault)) => (Verdict::Wrong, format!("it ran before, but {fault}")),
         (_, Some(fault)) => (Verdict::Wrong, fault.to_string()),

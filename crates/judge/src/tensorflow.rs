@@ -109,7 +109,11 @@ impl TensorFlow {
     fn outcome(&mut self, request: String) -> Result<Outcome> {
         let key = blake3::hash(request.as_bytes()).to_hex()[..32].to_owned();
         if !self.replies.contains_key(&key) {
-            let reply = self.ask(request)?;
+            let mut reply = self.ask(request.clone())?;
+            // An earlier graph may have damaged the process. The next one is fresh.
+            if reply.starts_with("\"aborts\"") {
+                reply = self.ask(request)?;
+            }
             self.log.write_all(format!("{key} {reply}").as_bytes())?;
             self.replies.insert(key.clone(), reply);
         }

@@ -151,9 +151,11 @@ impl Trial {
         !self.name.starts_with("testdata")
     }
 
-    /// Whether a tensor is empty, and the graph does not say so.
-    pub(crate) fn hides_emptiness(&self) -> bool {
-        self.known != Known::Sizes && self.inputs.iter().chain(&self.expected).any(Tensor::is_empty)
+    /// Whether the graph's open shapes hide an empty tensor, or a use that 2.21 has no CPU kernel for.
+    pub(crate) fn hides_a_limit(&self, today: &mut TensorFlow) -> Result<bool> {
+        let has_empty = self.inputs.iter().chain(&self.expected).any(Tensor::is_empty);
+        Ok(self.known != Known::Sizes
+            && (has_empty || matches!(today.run(&self.module, &self.inputs, 1)?, Outcome::Rejects(_))))
     }
 
     fn with_state(name: String, graph: &str) -> Result<Option<Trial>> {

@@ -1,6 +1,6 @@
 """TensorFlow's part in the benchmark of optimizing a GraphDef.
 
-usage: bench_graphs.py make NODES OUT.pb                     a chain from `x` to `y` with work for every clean-up
+usage: bench_graphs.py make NODES OUT.pb                     a chain from `x` to `y`, full of needless work
        bench_graphs.py grappler MODEL.pb OUTPUT              prints `seconds`, `version` and `nodes` as JSON
        bench_graphs.py count MODEL.pb                        prints the number of nodes
        bench_graphs.py compare MODEL.pb RESULT.pb OUTPUT     fails unless both give the same values
@@ -56,7 +56,8 @@ def grappler(path: str, output: str) -> None:
     start = time.perf_counter()
     meta, config = tf.MetaGraphDef(graph_def=read(path)), tf.ConfigProto()
     meta.collection_def["train_op"].node_list.value.append(output)
-    config.graph_options.rewrite_options.optimizers.extend(["pruning", "constfold", "arithmetic", "dependency"])
+    optimizers = ["pruning", "constfold", "arithmetic", "dependency"]
+    config.graph_options.rewrite_options.optimizers.extend(optimizers)
     result = tf_optimizer.OptimizeGraph(config, meta)
     with tempfile.TemporaryFile() as out:
         out.write(result.SerializeToString())

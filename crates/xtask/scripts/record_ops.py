@@ -66,7 +66,8 @@ def build(case: Case) -> tuple[Any, dict[Any, Array]]:
     make = getattr(tf.raw_ops, case.op)
     names = list(inspect.signature(make).parameters)[: len(case.args)]
     with graph.as_default():
-        if retired_in := graph.op_def_for_type(case.op).deprecation.version:
+        retired_in = graph.op_def_for_type(case.op).deprecation.version
+        if retired_in:
             # A graph is as old as the oldest that it has imported.
             tf.import_graph_def(tf.compat.v1.GraphDef(versions={"producer": retired_in - 1}))
         args = [[feed(o) for o in arg] if isinstance(arg, list) else feed(arg) for arg in case.args]

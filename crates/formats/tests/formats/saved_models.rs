@@ -297,7 +297,7 @@ fn a_mutable_table_starts_with_its_saved_entries() {
           fetch %y, %z, %size
         }"#;
         let options = ReadOptions { checkpoint: Some(scratch.path("entries")), ..ReadOptions::default() };
-        let module = read(scratch.put("table.rg", &text.replace("NAME", name)), &options).unwrap();
+        let module = read(scratch.put("table.rg", text.replace("NAME", name)), &options).unwrap();
         regraft_ops::Interpreter::new(&module)?.run(&[Tensor::vector([1i64, 2])])
     };
     let found = [Tensor::vector([10f32, -1.0]), Tensor::vector([-1f32, 20.0]), Tensor::scalar(1i64)];

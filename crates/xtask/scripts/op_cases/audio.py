@@ -85,8 +85,8 @@ def cases() -> Cases:
         powers(2, 9),
     ):
         yield scaled("Mfcc", spectrogram, 8000, **few)
-    for rate in (4000, 7900, 44100, 0, [8000]):
-        yield scaled("Mfcc", powers(1, 1, 17), rate, **few)
+    for samples_a_second in (4000, 7900, 44100, 0, [8000]):
+        yield scaled("Mfcc", powers(1, 1, 17), samples_a_second, **few)
     for attrs in (
         {"lower_frequency_limit": 0.0, "upper_frequency_limit": 3000.0},
         {"lower_frequency_limit": 900.0},

@@ -74,11 +74,12 @@ def examples() -> Cases:
     fixed: Dense = {"f": ([2], array([8, 9])), "i": ([1, 2], longs([[8, 9]])), "s": ([2], text(["x", "y"]))}
     padded: Dense = {"f": ([None, 2], array(9)), "i": ([None], longs([9])), "s": ([None, 1], text("x"))}
     required: Dense = {"i": ([2], longs([]))}
-    for op, batches in [
+    by_op: list[tuple[str, list[Any]]] = [
         ("ParseExample", [[full, b""], [short, full], []]),
         ("ParseExampleV2", [[b"", full], [full, short], [], full, b""]),
         ("ParseSingleExample", [full, short, b""]),
-    ]:
+    ]
+    for op, batches in by_op:
         for records in batches:
             yield parse(op, records, ALL_TYPES, {}, {})
             for dense in (fixed, padded, required):
@@ -88,12 +89,13 @@ def examples() -> Cases:
         yield parse(op, batches[0], {"f": "float32"}, {"absent": ([], array(4))}, {"s": "string"})
         yield parse(op, [[short]], {"i": "int64"}, {}, {})
     v2 = "ParseExampleV2"
-    for dense in [
+    odd_features: list[Dense] = [
         {"i": ([2], longs(1))},
         {"i": ([None], longs([]))},
         {"i": ([None, 2], longs(0))},
         {"i": ([], array(0))},
-    ]:
+    ]
+    for dense in odd_features:
         yield parse(v2, [short], {}, dense, {})
     one, key = example(i=integers(1)), field(1, b"i")
     for record in [
@@ -173,11 +175,12 @@ def sequences() -> Cases:
     ]
     odd.append(example(i=integers(1, 2)) + short)
     batched, single = [[short, full], [], [b"", short]], [full, b""]
-    for op, batches in [
+    by_op: list[tuple[str, list[Any]]] = [
         ("ParseSequenceExample", batched),
         ("ParseSequenceExampleV2", [*batched, *single, *([record] for record in odd)]),
         ("ParseSingleSequenceExample", single + odd),
-    ]:
+    ]
+    for op, batches in by_op:
         for records in batches:
             yield parse_sequence(op, records, False, [2])
         yield parse_sequence(op, batches[1 if "Single" in op else 2], True, [2, 1])

@@ -184,8 +184,8 @@ def layout() -> Cases:
             yield exact("QuantizedReshape", codes(2, 3, dtype=dtype), shape, *fed(*USUAL))
     for axis in (0, -1, 2):
         yield exact("QuantizedConcat", axis, (codes(2, 2), codes(2, 3)), tuple(fed(0, 0)), tuple(fed(1, 2)))
-    for least in ([0], [0, 1]):
-        yield exact("QuantizedReshape", codes(2), [2], *fed(least, 1))
+    for vector in ([0], [0, 1]):
+        yield exact("QuantizedReshape", codes(2), [2], *fed(vector, 1))
 
 
 def imitations() -> Cases:
@@ -213,9 +213,9 @@ def imitations() -> Cases:
         for narrow in (True, False):
             for dtype in ("f32", "f64"):
                 attrs = {"signed_input": signed, "narrow_range": narrow}
-                x, ends = reals(5, dtype=dtype), held(-2.9, 1.3, dtype=dtype)
-                yield exact("QuantizeAndDequantizeV2", x, *ends, num_bits=5, **attrs)
-                yield exact("QuantizeAndDequantizeV3", x, *ends, 11, **attrs)
+                x, bounds = reals(5, dtype=dtype), held(-2.9, 1.3, dtype=dtype)
+                yield exact("QuantizeAndDequantizeV2", x, *bounds, num_bits=5, **attrs)
+                yield exact("QuantizeAndDequantizeV3", x, *bounds, 11, **attrs)
     for op in ("QuantizeAndDequantizeV2", "QuantizeAndDequantizeV4"):
         for rounding in ("HALF_TO_EVEN", "HALF_UP"):
             yield exact(op, HALVES, *held(-128, 127), range_given=True, round_mode=rounding)

@@ -61,8 +61,8 @@ def cases() -> Cases:
         yield exact("StatelessRandomPoisson", shape, SEED, array([2, 30]), dtype=tf.int32)
     for dtype in MOVED:
         yield exact("StatelessShuffle", count(7, dtype=dtype), *KEYED)
-    for shape in [(5, 2), (1, 3), (0,), (3, 0), ()]:
-        yield exact("StatelessShuffle", count(*shape), *KEYED)
+    for sizes in [(5, 2), (1, 3), (0,), (3, 0), ()]:
+        yield exact("StatelessShuffle", count(*sizes), *KEYED)
     for dtype in FLOATS:
         yield exact("StatelessMultinomial", noise(3, 4, dtype=dtype) / array(4, dtype), 5, SEED)
     odd = array([[0, -INF, 0], [NAN, 1, INF], [-INF, -INF, -INF], [1000, 1000, -1000]])

@@ -56,11 +56,12 @@ def cases() -> Iterator[Program]:
         yield chain(*steps, dtype=F32)
     yield chain(three, on_array("Scatter", [1, 0], [["a"], ["b"]]), on_array("Gather", [0, 1]), dtype=STRING)
     for suffix in ("V2", ""):
-        for steps in [
+        old_runs: list[list[tuple[Any, ...]]] = [
             [("Scatter", [2, 0, 1], ROWS), ("Read", 0), ("Gather", [2, 1]), ("Size",), ("Close",)],
             [("Split", ROWS, longs(2, 0, 1)), ("Concat",)],
             [("Write", 1, [1.0]), ("Read", 1)],
-        ]:
+        ]
+        for steps in old_runs:
             named = [(f"TensorArray{name}{suffix}", *operands) for name, *operands in [("", 3), *steps]]
             yield chain(*named, version=15, dtype=F32)
     yield chain(("TensorArray", 3), ("TensorArrayUnpack", ROWS), ("TensorArrayPack",), version=15, dtype=F32)

@@ -78,12 +78,13 @@ def parts() -> Iterator[Program]:
     yield from on_both(array([5, 1], "u8"), "ScatterSub", [1], array([2], "u8"))
     for kind in ("Update", "Add", "Sub", "Min", "Max"):
         yield from on_both(ROWS, "ScatterNd" + kind, [[2, 1], [0, 0], [2, 1]], [7.0, -8.0, 0.5])
-    for indices, values in [
+    by_vectors: list[tuple[Any, Any]] = [
         ([[1]], updates[:1]),
         ([2, 0], updates[:2]),
         ([[3]], updates[:1]),
         ([[0]], updates),
-    ]:
+    ]
+    for indices, values in by_vectors:
         yield from on_both(ROWS, "ScatterNdAdd", indices, values)
     for bounds, value, masks in [
         (([2], [0], [-1]), updates[:2], {}),

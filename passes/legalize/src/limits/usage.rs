@@ -54,7 +54,8 @@ impl Usage<'_> {
             Condition::LengthAbove(name, most) => self.any(name, |ty| Some(length(ty)? > most)),
             Condition::LengthBelow(name, least) => self.any(name, |ty| Some(length(ty)? < least)),
             Condition::NonEmpty(name) => self.any(name, |ty| is_empty(ty).map(|is_empty| !is_empty)),
-            Condition::Empty(name) => self.any(name, is_empty),
+            // Only a result whose every size is known can be spelt out.
+            Condition::Empty(name) => self.any(name, |ty| Some(ty.shape.to_known()?.contains(&0))),
             Condition::Negative(name) => any(self.named(name).map(|value| has_negative(graph, value))),
             Condition::Grouped => windows::is_grouped(graph, node),
             Condition::Gaps => Some(windows::may_leave_gaps(graph, node)),
@@ -143,10 +144,14 @@ impl Usage<'_> {
 }
 
 fn any(answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
-    answers.fold(Some(false), |so_far, answer| match (so_far, answer) {
-        (Some(true), _) | (_, Some(true)) => Some(true),
-        _ => so_far.and(answer),
-    })
+    let mut so_far = Some(false);
+    for answer in answers {
+        if answer == Some(true) {
+            return answer;
+        }
+        so_far = so_far.and(answer);
+    }
+    so_far
 }
 
 fn is_empty(ty: &Type) -> Option<bool> {

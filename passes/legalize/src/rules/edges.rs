@@ -209,7 +209,7 @@ fn decode_as_bytes(site: &mut Site<'_, '_>) -> Outcome {
     let ([records, length], dtype) = (site.operands()?, site.result_dtype(0));
     let width = dtype.byte_size().filter(|&width| width > 1).or_skip("it decodes bytes already")?;
     let bytes = op!(site, DecodePaddedRaw(records, length; out_type = DType::U8));
-    let mut elements = op!(site, Reshape(bytes, [{ site.shape(records) }, FloorDiv(length, width), width]));
+    let mut elements = op!(site, Reshape(bytes, [{ site.shape(records) }, Div(length, width), width]));
     if !site.flag("little_endian") {
         elements = op!(site, ReverseV2(elements, [{ -1 }]));
     }

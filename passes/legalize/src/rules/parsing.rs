@@ -68,7 +68,7 @@ fn parse(
     for (part, ports) in [0, count, 2 * count]
         .map(|first| first..first + plain.len())
         .into_iter()
-        .chain([3 * count..3 * count + dense.len()])
+        .chain(std::iter::once(3 * count..3 * count + dense.len()))
         .enumerate()
     {
         results.extend(ports.map(|port| match (is_single, part, id.result(port)) {

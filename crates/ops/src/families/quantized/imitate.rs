@@ -39,7 +39,8 @@ enum Scaling {
 
 fn fake_with_attributes(cx: &mut Lowering<'_>) -> Lowered<Value> {
     let (x, min, max) = (cx.operand(0)?, cx.attr::<f32>("min")?, cx.attr::<f32>("max")?);
-    ensure!(min < max, "`min` must be below `max`, but they are {min} and {max}");
+    let is_ordered = min < max;
+    ensure!(is_ordered, "`min` must be below `max`, but they are {min} and {max}");
     let ends = [cx.like(x, min.into())?, cx.like(x, max.into())?];
     fake(cx, x, ends, Scaling::Multiply)
 }

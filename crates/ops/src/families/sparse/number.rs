@@ -77,6 +77,7 @@ fields!(f16, bf16, f32, f64 => {
         if other > self || other.is_nan() { other } else { self }
     }
 
+    #[allow(clippy::useless_conversion, reason = "it is for the other types")]
     fn magnitude(self) -> f64 {
         f64::from(self).abs()
     }
@@ -87,6 +88,7 @@ fields!(Complex32, Complex64 => {
         self.conj()
     }
 
+    #[allow(clippy::useless_conversion, reason = "it is for the other type")]
     fn magnitude(self) -> f64 {
         self.norm().into()
     }

@@ -79,7 +79,7 @@ impl Family {
         let mut seen = FxHashSet::default();
         let seeds =
             graph.nodes().filter(|(_, node)| Role::of(node).is_some_and(|role| role != Role::Forwards));
-        seeds.filter_map(|(id, _)| seen.insert(id).then(|| Family::around(graph, id, &mut seen))).collect()
+        seeds.flat_map(|(id, _)| seen.insert(id).then(|| Family::around(graph, id, &mut seen))).collect()
     }
 
     fn around(graph: &Graph, seed: NodeId, seen: &mut FxHashSet<NodeId>) -> Family {

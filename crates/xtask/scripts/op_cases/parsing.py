@@ -1,4 +1,4 @@
-"""Ops that read tensors out of records. The records are written by hand, so they can be odd or broken."""
+"""Ops that read tensors out of records. The records are encoded here, so they can be odd or broken."""
 
 from __future__ import annotations
 

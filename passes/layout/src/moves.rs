@@ -55,12 +55,20 @@ const SHARING: &str = "Identity IdentityN Reshape Squeeze ExpandDims StopGradien
 
 /// Whether a value is the memory of a reference variable, which a copy would protect from later writes.
 pub(crate) fn may_be_overwritten(graph: &Graph, value: Value) -> bool {
-    let shared = |value: &Value| {
+    let mut pending = vec![value];
+    for _ in 0..MAX_ALIASES {
+        let Some(value) = pending.pop() else { return false };
         let node = &graph[value.node];
-        let shares = node.is_control_flow() || SHARING.split_whitespace().any(|op| op == node.op);
-        node.operands.first().copied().filter(|_| shares)
-    };
-    std::iter::successors(Some(value), shared).take(MAX_ALIASES).any(|value| graph.ty(value).is_ref)
+        if graph.ty(value).is_ref {
+            return true;
+        } else if node.is_merge() || node.op == "IdentityN" {
+            pending.extend(&node.operands);
+        } else if node.is_control_flow() || SHARING.split_whitespace().any(|op| op == node.op) {
+            pending.extend(node.operands.first());
+        }
+    }
+    // The trail is too long to follow, so any such variable may be at its end.
+    graph.ops().any(|op| matches!(op.as_str(), "Variable" | "VariableV2" | "TemporaryVariable"))
 }
 
 /// For a `Transpose`, the operand's axis that each axis of the result is.

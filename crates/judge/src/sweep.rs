@@ -150,7 +150,8 @@ fn judge(
 /// Whether a notice names this kind of failure.
 pub(crate) fn foretell(notices: &[String], fault: &Fault) -> bool {
     let words: &[&str] = match fault {
-        Fault::Differs(_) => &["gives other results", "would wrap"],
+        // A kernel that strays from its memory aborts only at times.
+        Fault::Differs(_) => &["gives other results", "would wrap", "aborts"],
         Fault::Rejects(_) | Fault::Aborts => &["rejects", "aborts", "gives other results"],
     };
     notices.iter().any(|notice| words.iter().any(|word| notice.contains(word)))

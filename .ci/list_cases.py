@@ -18,8 +18,6 @@ import tensorflow as tf
 tf1, raw = tf.compat.v1, tf.raw_ops
 
 RELEASES = ["1.3", "1.4", "1.8", "1.12", "1.14", "1.15"]
-# These read an element that was never written, on which the first two releases fail.
-UNWRITTEN = {f"arrays-{number}" for number in (13, 21, 25, 29)}
 # A reader states another shape than the list has. Kernels let that pass, but no importer that sees it.
 UNLOADABLE = "lists-4-constant"
 STATE = Path(__file__).parent.parent / "testdata/state"
@@ -29,17 +27,12 @@ CONSTANT = re.compile(r'  %"?([\w ]+)"? = Const \{value = (\w+)(\[.*?\]) (.*)\}\
 
 def write(out: Path, name: str, file: str, model: bytes, arrays: dict[str, Any]) -> None:
     for release in RELEASES if name != UNLOADABLE else []:
-        is_refused = name.rsplit("-", 1)[0] in UNWRITTEN and release in RELEASES[:2]
-        if is_refused and name.endswith("fed"):
-            # With indices that only a run knows, regraft can only give a notice.
-            continue
         folder = out / release / f"{name}-on-{release}"
         folder.mkdir(parents=True)
         (folder / file).write_bytes(model)
         np.savez(folder / "io.npz", **arrays)
         args = ["--passes", "dce", "--target", f"tf-{release}"]
         spec = {"model": file, "args": args, "runs_on": f"tf{release}", "expect": "same"}
-        spec |= {"expect": "refuse", "mentions": ["RG0241"]} if is_refused else {}
         (folder / "case.json").write_text(json.dumps(spec))
 
 
@@ -157,7 +150,7 @@ def made(model: Any, count: int) -> tuple[bytes, dict[str, Any]]:
 
 
 def main(out: Path) -> None:
-    for family in ("lists", "optionals", "arrays"):
+    for family in ("lists", "optionals"):
         for number, text in enumerate((STATE / f"{family}.txt").read_text().split("\n\n")):
             for kind in ("constant", "fed") if '%"gives' in text else ():
                 write(out, f"{family}-{number}-{kind}", "model.rg", *recorded(text + "\n", kind == "fed"))

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
@@ -109,9 +110,10 @@ impl TensorFlow {
     fn outcome(&mut self, request: String) -> Result<Outcome> {
         let key = blake3::hash(request.as_bytes()).to_hex()[..32].to_owned();
         if !self.replies.contains_key(&key) {
+            let start = Instant::now();
             let mut reply = self.ask(request.clone())?;
-            // An earlier graph may have damaged the process. The next one is fresh.
-            if reply.starts_with("\"aborts\"") {
+            // An earlier graph may have damaged the process. The next one is fresh. A kernel that hung would again.
+            if reply.starts_with("\"aborts\"") && start.elapsed().as_secs() < 3 {
                 reply = self.ask(request)?;
             }
             self.log.write_all(format!("{key} {reply}").as_bytes())?;

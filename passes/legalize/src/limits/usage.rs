@@ -18,8 +18,10 @@ pub(crate) struct Usage<'a> {
 impl Usage<'_> {
     /// Whether the node has to be rewritten or refused, whatever its data.
     pub(crate) fn meets(&self, limit: &Limit) -> bool {
-        // A graph that grew up with a kernel's mistake may rely on it.
-        let matters = self.is_newer || limit.failure != Failure::Miscomputes;
+        // A graph that grew up with a kernel's mistake may rely on it, unless it was made for a GPU's kernel.
+        let is_for_gpu =
+            limit.conditions.iter().any(|one| matches!(one, Condition::Dilated | Condition::Grouped));
+        let matters = self.is_newer || limit.failure != Failure::Miscomputes || is_for_gpu;
         let holds = |condition| self.holds(condition).unwrap_or_else(|| self.is_presumed(condition));
         matters && limit.edge().is_none() && limit.conditions.iter().all(holds)
     }

@@ -1,4 +1,4 @@
-// pipeline: default
+// run: default
 // This graph runs on the first release that had `If`, whose lists of operands and results could not be empty.
 graph(%p: bool[], %x: f32[2], %y: f32[2]) {
   %choice = If(%p, %x, %y) {then_branch = @one, else_branch = @two, Tout = [f32]}

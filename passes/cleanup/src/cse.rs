@@ -19,20 +19,23 @@ impl Pass for Cse {
         }
         cx.edit_all(|editor| {
             // Operands are merged before their users are compared, so one sweep finds everything.
-            let mut earlier = FxHashMap::<u64, Vec<NodeId>>::default();
+            let mut earlier = FxHashMap::<u64, NodeId>::default();
             earlier.reserve(editor.graph().len());
             for &id in editor.analysis::<analysis::Order>()?.nodes() {
                 let graph = editor.graph();
                 let Some(node) = graph.get(id).filter(|_| is_pure(graph, id)) else { continue };
-                let alike = earlier.entry(fingerprint(node)).or_default();
-                let twin = alike
-                    .iter()
-                    .copied()
-                    .find(|&twin| graph.get(twin).is_some_and(|twin| are_same(twin, node)));
-                let Some(twin) = twin else {
-                    alike.push(id);
-                    continue;
+                // A node whose key is taken by another has the next one.
+                let mut key = fingerprint(node);
+                let twin = loop {
+                    let found = *earlier.entry(key).or_insert(id);
+                    if found == id || graph.get(found).is_some_and(|twin| are_same(twin, node)) {
+                        break found;
+                    }
+                    key = key.wrapping_add(1);
                 };
+                if twin == id {
+                    continue;
+                }
                 editor.rewrite(id, |patch| {
                     (!patch.graph().is_pinned(id)).or_skip("callers know it by name")?;
                     (!is_default(patch.graph(), id)).or_skip("it is an input's default")?;

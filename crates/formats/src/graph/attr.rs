@@ -15,10 +15,14 @@ pub(super) fn import_all(attrs: BTreeMap<String, AttrValue>, budget: &Budget) ->
     let mut imported = Vec::with_capacity(attrs.len());
     for (name, value) in attrs {
         let attr =
-            import(&value, budget).map_err(|error| error.note(format!("in the attribute `{name}`")))?;
-        imported.push((name, attr.unwrap_or_else(|| Attr::Opaque(value.encode_to_vec().into()))));
+            import_any(&value, budget).map_err(|error| error.note(format!("in the attribute `{name}`")))?;
+        imported.push((name, attr));
     }
     Ok(imported.into_iter().collect())
+}
+
+pub(super) fn import_any(value: &AttrValue, budget: &Budget) -> Result<Attr> {
+    Ok(import(value, budget)?.unwrap_or_else(|| Attr::Opaque(value.encode_to_vec().into())))
 }
 
 fn import(attr: &AttrValue, budget: &Budget) -> Result<Option<Attr>> {

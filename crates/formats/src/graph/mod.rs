@@ -6,6 +6,7 @@ mod function;
 mod library;
 mod node;
 mod outputs;
+mod plain;
 mod tensor;
 
 use bytes::Bytes;
@@ -55,24 +56,33 @@ fn import_nodes(encoded: Vec<Bytes>, library: &Library, budget: &Budget) -> Resu
     let ids: FxHashMap<&str, NodeId> = names.zip((0..).map(NodeId::new)).collect();
     let mut nodes = Vec::with_capacity(encoded.len());
     let mut open_ended = Vec::with_capacity(encoded.len());
-    for bytes in &encoded {
-        let mut def = NodeDef::decode(bytes.clone()).map_err(|error| {
-            damaged(WireError::Malformed).at_node(peek_name(bytes)).note(error.to_string())
-        })?;
-        let inputs = std::mem::take(&mut def.input);
-        let mut node = node::import(def, budget)?;
-        for input in &inputs {
-            let (name, port) = split_input(input);
-            let id = *ids.get(name).ok_or_else(|| missing_node(&node, name, ids.keys().copied()))?;
-            match port {
-                Some(port) => node.operands.push(id.result(port)),
-                None => node.controls.push(id),
-            }
+    let link = |node: &mut Node, input: &str| {
+        let (name, port) = split_input(input);
+        let id = *ids.get(name).ok_or_else(|| missing_node(node, name, ids.keys().copied()))?;
+        match port {
+            Some(port) => node.operands.push(id.result(port)),
+            None => node.controls.push(id),
         }
+        Ok::<_, Diagnostic>(())
+    };
+    let (mut reader, mut inputs) = (plain::Reader::default(), Vec::new());
+    for bytes in &encoded {
+        let mut node = if let Some(mut node) = reader.node(bytes, &mut inputs, budget) {
+            inputs.iter().try_for_each(|input| link(&mut node, input))?;
+            node
+        } else {
+            let mut def = NodeDef::decode(bytes.clone()).map_err(|error| {
+                damaged(WireError::Malformed).at_node(peek_name(bytes)).note(error.to_string())
+            })?;
+            let inputs = std::mem::take(&mut def.input);
+            let mut node = node::import(def, budget)?;
+            inputs.iter().try_for_each(|input| link(&mut node, input))?;
+            node
+        };
         open_ended.push(!outputs::set_results(&mut node, library, budget)?);
         nodes.push(node);
     }
-    drop(ids);
+    drop((ids, reader, inputs));
     drop(encoded);
     for user in 0..nodes.len() {
         for index in 0..nodes[user].operands.len() {

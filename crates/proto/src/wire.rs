@@ -142,6 +142,11 @@ impl Rope {
     pub fn push_rope(&mut self, number: u32, message: Rope) {
         encode_key(number, WireType::LengthDelimited, self);
         encode_varint(message.size() as u64, self);
+        self.append(message);
+    }
+
+    /// Appends all the fields of an encoded message.
+    pub fn append(&mut self, message: Rope) {
         self.pieces.push(self.tail.split().freeze());
         self.pieces.extend(message.pieces);
         self.tail = message.tail;

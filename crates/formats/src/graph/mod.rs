@@ -7,6 +7,7 @@ mod library;
 mod node;
 mod outputs;
 mod plain;
+mod shares;
 mod tensor;
 
 use bytes::Bytes;
@@ -54,8 +55,6 @@ fn import_nodes(encoded: Vec<Bytes>, library: &Library, budget: &Budget) -> Resu
     // An input may name a later node, so the names are read first.
     let names = encoded.iter().map(|node| peek_name(node));
     let ids: FxHashMap<&str, NodeId> = names.zip((0..).map(NodeId::new)).collect();
-    let mut nodes = Vec::with_capacity(encoded.len());
-    let mut open_ended = Vec::with_capacity(encoded.len());
     let link = |node: &mut Node, input: &str| {
         let (name, port) = split_input(input);
         let id = *ids.get(name).ok_or_else(|| missing_node(node, name, ids.keys().copied()))?;
@@ -65,24 +64,35 @@ fn import_nodes(encoded: Vec<Bytes>, library: &Library, budget: &Budget) -> Resu
         }
         Ok::<_, Diagnostic>(())
     };
-    let (mut reader, mut inputs) = (plain::Reader::default(), Vec::new());
-    for bytes in &encoded {
-        let mut node = if let Some(mut node) = reader.node(bytes, &mut inputs, budget) {
-            inputs.iter().try_for_each(|input| link(&mut node, input))?;
-            node
-        } else {
-            let mut def = NodeDef::decode(bytes.clone()).map_err(|error| {
-                damaged(WireError::Malformed).at_node(peek_name(bytes)).note(error.to_string())
-            })?;
-            let inputs = std::mem::take(&mut def.input);
-            let mut node = node::import(def, budget)?;
-            inputs.iter().try_for_each(|input| link(&mut node, input))?;
-            node
-        };
-        open_ended.push(!outputs::set_results(&mut node, library, budget)?);
-        nodes.push(node);
+    let decode = |share: &[Bytes]| {
+        let (mut nodes, mut open_ended) = (Vec::with_capacity(share.len()), Vec::with_capacity(share.len()));
+        let (mut reader, mut inputs) = (plain::Reader::default(), Vec::new());
+        for bytes in share {
+            let mut node = if let Some(mut node) = reader.node(bytes, &mut inputs, budget) {
+                inputs.iter().try_for_each(|input| link(&mut node, input))?;
+                node
+            } else {
+                let mut def = NodeDef::decode(bytes.clone()).map_err(|error| {
+                    damaged(WireError::Malformed).at_node(peek_name(bytes)).note(error.to_string())
+                })?;
+                let inputs = std::mem::take(&mut def.input);
+                let mut node = node::import(def, budget)?;
+                inputs.iter().try_for_each(|input| link(&mut node, input))?;
+                node
+            };
+            open_ended.push(!outputs::set_results(&mut node, library, budget)?);
+            nodes.push(node);
+        }
+        Ok::<_, Diagnostic>((nodes, open_ended))
+    };
+    let mut decoded = shares::each(encoded.chunks(shares::size(encoded.len())), decode).into_iter();
+    let (mut nodes, mut open_ended) = decoded.next().transpose()?.unwrap_or_default();
+    for share in decoded {
+        let (more, flags) = share?;
+        nodes.extend(more);
+        open_ended.extend(flags);
     }
-    drop((ids, reader, inputs));
+    drop(ids);
     drop(encoded);
     for user in 0..nodes.len() {
         for index in 0..nodes[user].operands.len() {
@@ -148,21 +158,28 @@ pub(crate) fn export(module: &Module, initializers: &[NodeId]) -> Result<Rope> {
         init_inputs.clear();
     }
 
-    let mut rope = Rope::default();
-    for id in order(graph)? {
-        let node = &graph[id];
-        let mut def = node::export(node)?;
-        for &operand in &node.operands {
-            outputs::require_known_order(&graph[operand.node])?;
-            def.input.push(graph.value_name(operand));
+    let encode = |share: &[NodeId]| {
+        let mut rope = Rope::default();
+        for &id in share {
+            let node = &graph[id];
+            let mut def = node::export(node)?;
+            for &operand in &node.operands {
+                outputs::require_known_order(&graph[operand.node])?;
+                def.input.push(graph.value_name(operand));
+            }
+            def.input.extend(node.controls.iter().map(|&control| format!("^{}", graph[control].name)));
+            if init == Some(id) {
+                def.input.extend_from_slice(&init_inputs);
+            }
+            rope.push_message(NODE_FIELD, &def);
         }
-        def.input.extend(node.controls.iter().map(|&control| format!("^{}", graph[control].name)));
-        if init == Some(id) {
-            def.input.append(&mut init_inputs);
-        }
-        rope.push_message(NODE_FIELD, &def);
+        Ok::<_, Diagnostic>(rope)
+    };
+    let (order, mut rope) = (order(graph)?, Rope::default());
+    for share in shares::each(order.chunks(shares::size(order.len())), encode) {
+        rope.append(share?);
     }
-    if !init_inputs.is_empty() {
+    if init.is_none() && !init_inputs.is_empty() {
         let def =
             NodeDef { name: INIT_NODE.into(), op: "NoOp".into(), input: init_inputs, ..NodeDef::default() };
         rope.push_message(NODE_FIELD, &def);

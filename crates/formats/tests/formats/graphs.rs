@@ -276,3 +276,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_graph_large_enough_for_several_threads_keeps_its_order() {
+    use regraft_ir::{Graph, Module, Node, NodeId, Type};
+    use regraft_tensor::DType;
+
+    const COUNT: usize = 40_000;
+    let node = |at: usize| match at {
+        0 => Node::new("Placeholder", []).with_attr("dtype", DType::F32),
+        _ => Node::new("Neg", [NodeId::new(at / 2).result(0)]).with_attr("T", DType::F32),
+    };
+    let nodes = (0..COUNT).map(|at| node(at).named(format!("n{at}")).with_results([Type::of(DType::F32)]));
+    let module = Module::new(Graph::from_nodes(nodes.collect()).unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("large.pb");
+    regraft_formats::write(&module, &path).unwrap();
+    let again = regraft_formats::read(&path, &Default::default()).unwrap();
+    assert!(again.main.nodes().eq(module.main.nodes()));
+}

@@ -10,13 +10,14 @@ use crate::BufferId;
 use crate::formula::Formula;
 use crate::view::{Axis, Matrix, View};
 
-/// One pass over memory. It writes one buffer, which it does not read from other kernels.
+/// One pass over memory, which writes one buffer.
 #[derive(Clone, Debug)]
 pub(crate) enum Kernel {
     Rows(Rows),
     Product(Product),
     Window(Window),
     Gather(Gather),
+    Scatter(Scatter),
     /// Writes these integers.
     Sizes(Arc<[Size]>, BufferId),
     /// Fails unless every one of these booleans holds.
@@ -82,26 +83,58 @@ pub(crate) struct Gather {
     pub(crate) output: BufferId,
 }
 
+/// Combines the rows of `updates` into the rows of `output` that `indices` name, in order, and fails on one out of range.
+#[derive(Clone, Debug)]
+pub(crate) struct Scatter {
+    /// `None` replaces.
+    pub(crate) op: Option<ReduceOp>,
+    /// `[picks]`
+    pub(crate) indices: View,
+    /// `[picks, inner]`, with the inner elements adjacent.
+    pub(crate) updates: View,
+    /// `[rows, inner]`, contiguous.
+    pub(crate) output: View,
+}
+
+impl Product {
+    pub(crate) fn columns(&self) -> &Size {
+        &self.right.axes[self.right.axes.len() - 1].size
+    }
+}
+
 impl Kernel {
+    /// The elements that it may touch, with those that it writes last.
+    pub(crate) fn footprint(&self) -> Vec<View> {
+        let fused = |formula: &Formula, output: &Matrix, columns: &Size| -> Vec<_> {
+            formula.loads().chain([output]).map(|matrix| matrix.view(columns)).collect()
+        };
+        let finished = |finish: &Finish, columns| fused(&finish.formula, &finish.output, columns);
+        match self {
+            Kernel::Rows(rows) => fused(&rows.formula, &rows.output, &rows.columns),
+            Kernel::Product(product) => {
+                let axes = [&product.left.axes[..], &product.rows, &product.depth].concat();
+                let operands = vec![View { axes, ..product.left.clone() }, product.right.clone()];
+                [operands, finished(&product.finish, product.columns())].concat()
+            }
+            Kernel::Window(Window { input, taps, finish, .. }) => {
+                let weights =
+                    if let Taps::Weighted(weights) = taps { vec![weights.clone()] } else { Vec::new() };
+                [vec![input.clone()], weights, finished(finish, &input.axes[3].size)].concat()
+            }
+            Kernel::Gather(Gather { source, indices, output }) => {
+                vec![source.clone(), indices.clone(), View::contiguous(*output, &[])]
+            }
+            Kernel::Scatter(Scatter { indices, updates, output, .. }) => {
+                vec![indices.clone(), updates.clone(), output.clone()]
+            }
+            Kernel::Sizes(sizes, output) => vec![View::contiguous(*output, &[sizes.len().into()])],
+            Kernel::Check(condition) => vec![condition.clone()],
+        }
+    }
+
     /// Every buffer that it reads or writes.
     pub(crate) fn buffers(&self) -> Vec<BufferId> {
-        let fused = |formula: &Formula, output: &Matrix| -> Vec<_> {
-            formula.loads().chain([output]).map(|matrix| matrix.rows.buffer).collect()
-        };
-        let finished = |finish: &Finish| fused(&finish.formula, &finish.output);
-        match self {
-            Kernel::Rows(rows) => fused(&rows.formula, &rows.output),
-            Kernel::Product(product) => {
-                [finished(&product.finish), vec![product.left.buffer, product.right.buffer]].concat()
-            }
-            Kernel::Window(Window { input, taps: Taps::Weighted(weights), finish, .. }) => {
-                [finished(finish), vec![input.buffer, weights.buffer]].concat()
-            }
-            Kernel::Window(window) => [finished(&window.finish), vec![window.input.buffer]].concat(),
-            Kernel::Gather(gather) => vec![gather.source.buffer, gather.indices.buffer, gather.output],
-            Kernel::Sizes(_, output) => vec![*output],
-            Kernel::Check(condition) => vec![condition.buffer],
-        }
+        self.footprint().iter().map(|view| view.buffer).collect()
     }
 
     /// Moves the start of each `movable` buffer up to the first of its views, and says how far. Kernels that
@@ -131,6 +164,9 @@ impl Kernel {
                 (&mut finish.formula, &mut finish.output, vec![input])
             }
             Kernel::Gather(Gather { source, indices, .. }) => return vec![source, indices],
+            Kernel::Scatter(Scatter { indices, updates, output, .. }) => {
+                return vec![indices, updates, output];
+            }
             Kernel::Sizes(..) => return Vec::new(),
             Kernel::Check(condition) => return vec![condition],
         };

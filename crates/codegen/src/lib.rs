@@ -1,10 +1,11 @@
 //! Fusion, memory planning and native kernels for programs of primitives.
 //!
-//! [`Plan::new`] fuses a program into kernels over strided views of buffers, for any device. [`Arena`] places the
+//! [`cpu::plan`] fuses a program into kernels over strided views of buffers. [`Arena`] places the
 //! buffers once a run's sizes are known. [`cpu::generate`] schedules each kernel as loops, and prints them as C.
 //! Nothing here knows TensorFlow or the machine that it runs on.
 
 mod arena;
+mod cost;
 pub mod cpu;
 mod formula;
 mod kernel;

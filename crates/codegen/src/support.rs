@@ -42,7 +42,10 @@ pub fn check(instruction: &Instruction, operands: &[&Type]) -> Result<(), Unsupp
     match &instruction.prim {
         Prim::Unary(op) if !has_unary(*op, dtype) => refuse(format!("{op:?} of {dtype}")),
         Prim::Binary(op) if !has_binary(*op, dtype) => refuse(format!("{op:?} of {dtype}")),
-        Prim::Reduce(op @ (ReduceOp::Sum | ReduceOp::Product), _) if dtype == DType::Bool => {
+        Prim::Reduce(op @ (ReduceOp::Sum | ReduceOp::Product), _)
+        | Prim::Scatter(Some(op @ (ReduceOp::Sum | ReduceOp::Product)))
+            if dtype == DType::Bool =>
+        {
             refuse(format!("a {op:?} of bool"))
         }
         Prim::MatMul | Prim::Conv { .. } | Prim::Pool(..) if dtype != DType::F32 => {
@@ -50,7 +53,6 @@ pub fn check(instruction: &Instruction, operands: &[&Type]) -> Result<(), Unsupp
         }
         Prim::Pool(_, window) if window.len() > 2 => refuse("pooling over more than two axes".into()),
         Prim::Bitcast => refuse("bit casts".into()),
-        Prim::Scatter(_) => refuse("scatters".into()),
         Prim::Scan(..) => refuse("running reductions".into()),
         Prim::ArgSort(_) => refuse("sorting".into()),
         _ => Ok(()),

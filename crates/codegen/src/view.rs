@@ -158,6 +158,13 @@ impl View {
 }
 
 impl Matrix {
+    /// Its elements, if its rows are this long.
+    pub(crate) fn view(&self, columns: &Size) -> View {
+        let mut view = self.rows.clone();
+        view.axes.push(Axis::new(columns, &self.column_stride));
+        view
+    }
+
     pub(crate) fn locate(&self, row: &Size, column: &Size) -> Size {
         self.rows.locate(row) + &self.column_stride * column
     }

@@ -2,7 +2,7 @@
 //!
 //! A kernel is split into *tasks* that write disjoint elements, so threads can take any ranges of them and the
 //! result stays the same to the bit. Its C signature is
-//! `int name(void *const *table, const uint32_t *slots, const int64_t *sizes, int64_t begin, int64_t end)`,
+//! `int name(void *const *table, const uint32_t *slots, const int64_t *sizes, int64_t begin, int64_t end, void *local)`,
 //! and it returns nonzero if it meets an index out of range, an integer division by zero or a failed check.
 
 mod evaluate;
@@ -14,6 +14,7 @@ mod rows;
 mod tiling;
 mod window;
 
+use regraft_prim::Program;
 use regraft_tensor::{Size, Symbol};
 use rustc_hash::FxHashMap;
 
@@ -22,7 +23,7 @@ pub use packed::Packed;
 
 use crate::kernel::Kernel;
 use crate::loops::{self, Builder, Lanes, Place};
-use crate::{BufferId, Plan, Storage};
+use crate::{BufferId, Plan, Storage, Unsupported};
 
 /// The generated code of one plan, and how to call it.
 #[derive(Clone, Debug)]
@@ -48,6 +49,19 @@ pub struct Call {
     pub tasks: Size,
     /// A rough count of vector operations over all tasks, to decide whether threads pay.
     pub work: Size,
+    /// The bytes that `local` has to point at: memory aligned to 64 bytes, which no other thread uses meanwhile.
+    pub local_bytes: Size,
+    /// What sort of kernel it is, in one word.
+    pub kind: &'static str,
+    /// The arithmetic operations that it does. A multiply-add is two, and an elementary function one.
+    pub flops: Size,
+    /// The bytes that it reads and writes, if none is touched twice.
+    pub bytes: Size,
+}
+
+/// Fuses a program for a processor, if every instruction passes [`check`](crate::check).
+pub fn plan(program: &Program, _cpu: &Cpu) -> Result<Plan, Unsupported> {
+    Plan::new(program)
 }
 
 /// Generates the kernels of a plan.
@@ -67,6 +81,7 @@ pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
             }
             Kernel::Window(window) => ("window", window::schedule(&mut b, context, window)),
             Kernel::Gather(gather) => ("gather", movement::gather(&mut b, context, gather)),
+            Kernel::Scatter(scatter) => ("scatter", movement::scatter(&mut b, context, scatter)),
             Kernel::Sizes(sizes, output) => ("sizes", movement::sizes(&mut b, context, sizes, *output)),
             Kernel::Check(condition) => ("check", movement::check(&mut b, context, condition)),
         };
@@ -85,7 +100,8 @@ pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
             code.source += &loops::print_entry(&name, callee, &function, starts);
             name
         });
-        code.calls.push(Call { function: name.clone(), slots, tasks, work });
+        let (local_bytes, flops, bytes) = (Size::ZERO, kernel.flops(), kernel.bytes(plan));
+        code.calls.push(Call { function: name.clone(), slots, tasks, work, local_bytes, kind, flops, bytes });
     }
     code
 }

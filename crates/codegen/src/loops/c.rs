@@ -38,7 +38,7 @@ pub(crate) fn print_entry(name: &str, callee: &str, function: &Function, starts:
         })
         .collect();
     format!(
-        "\nint {name}(void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end) {{\n  \
+        "\nint {name}(void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end, void *local) {{\n  \
          const u64 mode = float_mode();\n  \
          set_float_mode(mode | FLUSH_SUBNORMALS);\n  \
          const int status = {callee}({arguments}sizes, begin, end);\n  \

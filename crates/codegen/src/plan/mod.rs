@@ -73,7 +73,7 @@ pub struct Plan {
 
 impl Plan {
     /// Fuses a program, if every instruction passes [`check`](crate::check).
-    pub fn new(program: &Program) -> Result<Plan, Unsupported> {
+    pub(crate) fn new(program: &Program) -> Result<Plan, Unsupported> {
         crate::support::check_program(program)?;
         planner::plan(program)
     }

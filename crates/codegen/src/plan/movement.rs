@@ -1,12 +1,12 @@
 //! Instructions that compute nothing: a change of view where that will do, else a copy.
 
-use regraft_prim::{Instruction, Padding, Prim, SliceAxis};
+use regraft_prim::{Instruction, Padding, Prim, ReduceOp, SliceAxis};
 use regraft_tensor::{DType, Size};
 
 use super::Storage;
 use super::planner::Planner;
 use crate::formula::{Formula, Op};
-use crate::kernel::{Gather, Kernel, Rows};
+use crate::kernel::{Gather, Kernel, Rows, Scatter};
 use crate::view::{Matrix, View, count};
 
 impl Planner {
@@ -23,6 +23,7 @@ impl Planner {
             Prim::Gather { axis, batch_dims } => {
                 self.gather(&operands[0], &operands[1], *axis, *batch_dims, dims)
             }
+            Prim::Scatter(op) => self.scatter(*op, &operands[0], &operands[1], &operands[2]),
             Prim::Check(_) => {
                 self.emit(Kernel::Check(operands[1].clone()));
                 operands[0].clone()
@@ -124,6 +125,16 @@ impl Planner {
             slices[axis].start = &slices[axis].start + &part.axes[axis].size;
         }
         output
+    }
+
+    fn scatter(&mut self, op: Option<ReduceOp>, x: &View, indices: &View, updates: &View) -> View {
+        let result = self.copied(x);
+        let inner = count(&x.axes[1..]);
+        let updates = self.reshape(updates, &[indices.axes[0].size.clone(), inner.clone()]);
+        let updates = self.with_adjacent_columns(&updates);
+        let output = View::contiguous(result.buffer, &[x.axes[0].size.clone(), inner]);
+        self.emit(Kernel::Scatter(Scatter { op, indices: indices.clone(), updates, output }));
+        result
     }
 
     fn gather(&mut self, x: &View, indices: &View, axis: usize, batch_dims: usize, dims: &[Size]) -> View {

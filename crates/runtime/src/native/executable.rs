@@ -18,7 +18,7 @@ use super::{Pool, Toolchain};
 /// Less work than this, a few microseconds' worth, is done before a second thread could start on it.
 const LEAST_WORK_TO_SHARE: i64 = 24_000;
 
-type KernelFn = unsafe extern "C" fn(*const *mut u8, *const u32, *const i64, i64, i64) -> i32;
+type KernelFn = unsafe extern "C" fn(*const *mut u8, *const u32, *const i64, i64, i64, *mut u8) -> i32;
 
 /// Why a run gave no results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,8 @@ struct Workspace {
     results: Vec<Vec<usize>>,
     table: Table,
     arena: Block,
+    /// By thread, its own memory, which follows the buffers in the arena.
+    locals: Table,
 }
 
 impl Executable {
@@ -88,28 +90,39 @@ impl Executable {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let reused = idle().pop();
         let mut workspace = match reused {
-            Some(workspace) if workspace.fits(arguments) => workspace,
-            other => self.workspace(arguments, other)?,
+            Some(workspace) if workspace.fits(arguments) && workspace.locals.0.len() == pool.threads() => {
+                workspace
+            }
+            other => self.workspace(arguments, other, pool.threads())?,
         };
         let results = self.run_in(&mut workspace, arguments, pool);
         idle().push(workspace);
         results
     }
 
-    fn workspace(&self, arguments: &[Tensor], old: Option<Workspace>) -> Result<Workspace, Failure> {
+    fn workspace(
+        &self,
+        arguments: &[Tensor],
+        old: Option<Workspace>,
+        threads: usize,
+    ) -> Result<Workspace, Failure> {
         let bindings = self.program.bind(arguments).map_err(|_| Failure::Rejected)?;
         // Only the program's own types are sure to be valid; a branch's are checked when it is taken.
         for (_, instruction) in self.program.instructions() {
             bindings.dims(&instruction.ty).map_err(|_| Failure::Rejected)?;
         }
         let layout = Arena::new(&self.plan, &bindings).ok_or(Failure::OutOfMemory)?;
+        let size = |size: &regraft_tensor::Size| bindings.size(size).map_err(|_| Failure::Rejected);
+        let most = |most: i64, (_, call): &(KernelFn, Call)| Ok(most.max(size(&call.local_bytes)?));
+        let local = (self.calls.iter().try_fold(0, most)? as usize).next_multiple_of(64);
+        let bytes = local.checked_mul(threads).and_then(|all| all.checked_add(layout.bytes()));
+        let bytes = bytes.ok_or(Failure::OutOfMemory)?;
         let roomy = old
             .map(|old| old.arena)
-            .and_then(|mut arena| (arena.bytes_mut().len() >= layout.bytes()).then_some(arena));
-        let mut arena = roomy.or_else(|| Block::new(layout.bytes())).ok_or(Failure::OutOfMemory)?;
+            .and_then(|mut arena| (arena.bytes_mut().len() >= bytes).then_some(arena));
+        let mut arena = roomy.or_else(|| Block::new(bytes)).ok_or(Failure::OutOfMemory)?;
         let (mut table, base) = (self.weights.table.clone(), arena.bytes_mut().as_mut_ptr());
         layout.offsets().for_each(|(buffer, offset)| table.0[buffer.index()] = base.wrapping_add(offset));
-        let size = |size: &regraft_tensor::Size| bindings.size(size).map_err(|_| Failure::Rejected);
         let tasks = |(_, call): &(KernelFn, Call)| {
             Ok((size(&call.tasks)?.max(0) as usize, size(&call.work)? >= LEAST_WORK_TO_SHARE))
         };
@@ -124,6 +137,9 @@ impl Executable {
             bindings,
             table,
             arena,
+            locals: Table(
+                (0..threads).map(|thread| base.wrapping_add(layout.bytes() + thread * local)).collect(),
+            ),
         })
     }
 
@@ -187,8 +203,8 @@ impl Executable {
 
     fn launch(&self, index: usize, workspace: &Workspace, pool: &Pool) -> Result<(), Failure> {
         let ((function, call), (tasks, shared)) = (&self.calls[index], workspace.tasks[index]);
-        let (table, failed) = (&workspace.table, AtomicBool::new(false));
-        let run = |range: std::ops::Range<usize>| {
+        let (table, locals, failed) = (&workspace.table, &workspace.locals, AtomicBool::new(false));
+        let run = |thread: usize, range: std::ops::Range<usize>| {
             // SAFETY: the sizes meet the program's requirements, so the kernel stays within the buffers, which are
             // as large as the plan asks. It writes only to scratch and results, and no two tasks to one element.
             let status = unsafe {
@@ -198,6 +214,7 @@ impl Executable {
                     workspace.sizes.as_ptr(),
                     range.start as i64,
                     range.end as i64,
+                    locals.0[thread],
                 )
             };
             if status != 0 {
@@ -208,7 +225,7 @@ impl Executable {
         if shared {
             pool.for_ranges(tasks, &run)
         } else {
-            run(0..tasks)
+            run(0, 0..tasks)
         }
         if let Some(time) = start.map(|start| start.elapsed()) {
             let work = workspace.bindings.size(&call.work).unwrap_or_default();

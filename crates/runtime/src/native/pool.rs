@@ -42,7 +42,7 @@ struct Padded<T>(T);
 
 struct Job<'a> {
     tasks: usize,
-    run: &'a (dyn Fn(Range<usize>) + Sync),
+    run: &'a (dyn Fn(usize, Range<usize>) + Sync),
 }
 
 impl Pool {
@@ -65,12 +65,17 @@ impl Pool {
         Pool { workers: (1..shared.taken.len()).map_while(spawn).collect(), shared, turn: Mutex::new(()) }
     }
 
-    /// Calls `run`, which must not panic, on ranges that together hold each of the tasks once.
+    /// The caller included.
+    pub(super) fn threads(&self) -> usize {
+        self.shared.taken.len()
+    }
+
+    /// Calls `run`, which must not panic, with a thread's number and ranges that together hold each task once.
     /// While the pool is busy with another caller's job, the calling thread does them all.
-    pub(super) fn for_ranges(&self, tasks: usize, run: &(dyn Fn(Range<usize>) + Sync)) {
+    pub(super) fn for_ranges(&self, tasks: usize, run: &(dyn Fn(usize, Range<usize>) + Sync)) {
         let turn = (tasks > 1 && !self.workers.is_empty()).then(|| self.turn.try_lock().ok()).flatten();
         if turn.is_none() {
-            return run(0..tasks);
+            return run(0, 0..tasks);
         }
         let (shared, job) = (&*self.shared, Job { tasks, run });
         shared.taken.iter().for_each(|taken| taken.0.store(0, Relaxed));
@@ -134,7 +139,7 @@ impl Shared {
                 if start >= end {
                     break;
                 }
-                (job.run)(start..end.min(start + step));
+                (job.run)(index, start..end.min(start + step));
             }
         }
     }
@@ -164,7 +169,7 @@ mod tests {
                 scope.spawn(|| {
                     for tasks in 0..300 {
                         let runs: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
-                        pool.for_ranges(tasks, &|range| {
+                        pool.for_ranges(tasks, &|_, range| {
                             runs[range].iter().for_each(|runs| _ = runs.fetch_add(1, Relaxed))
                         });
                         assert!(runs.iter().all(|runs| runs.load(Relaxed) == 1));

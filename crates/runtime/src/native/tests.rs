@@ -5,8 +5,7 @@
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use regraft_codegen::Plan;
-use regraft_codegen::cpu::{Cpu, Isa, generate};
+use regraft_codegen::cpu::{Cpu, Isa, generate, plan};
 use regraft_prim::{
     BinaryOp, Builder, Comparison, Extreme, Folding, Padding, Program, ReduceOp, Result, SliceAxis, Type,
     UnaryOp, Value, WindowAxis,
@@ -230,7 +229,7 @@ fn build(program: &Program, isa: Isa) -> Executable {
     let mut toolchain = Toolchain::find().unwrap().expect("the tests need a C compiler");
     // A small cache makes small problems take the paths of large ones.
     toolchain.cpu = Cpu { isa, l2_bytes: 16 << 10 };
-    Executable::new(program.clone(), Plan::new(program).unwrap(), &toolchain).unwrap()
+    Executable::new(program.clone(), plan(program, &toolchain.cpu).unwrap(), &toolchain).unwrap()
 }
 
 fn assert_agree(program: &Program, found: &[Tensor], expected: &[Tensor]) {
@@ -353,7 +352,7 @@ fn the_steps_of_an_unrolled_loop_share_their_code() -> Result<()> {
     };
     let loops = |Batch { b, results, .. }| {
         let cpu = Cpu { isa: Isa::Avx2, l2_bytes: 1 << 20 };
-        generate(&Plan::new(&b.finish(&results)).unwrap(), &cpu).source.matches("for (").count()
+        generate(&plan(&b.finish(&results), &cpu).unwrap(), &cpu).source.matches("for (").count()
     };
     assert_eq!(loops(unrolled(40)?), loops(unrolled(2)?));
     unrolled(40)?.check(Isa::Avx2);

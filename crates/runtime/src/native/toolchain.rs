@@ -17,7 +17,7 @@ const FLAGS: [&str; 7] =
 
 /// Turns generated C into loaded libraries.
 pub(crate) struct Toolchain {
-    pub(super) cpu: Cpu,
+    pub(crate) cpu: Cpu,
     /// The program, then any arguments of the user's.
     command: Vec<OsString>,
     version: Vec<u8>,

@@ -7,7 +7,7 @@ mod lower;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use regraft_codegen::Plan;
+use regraft_codegen::cpu;
 use regraft_ir::{Diagnostic, Result};
 use regraft_tensor::Tensor;
 use rustc_hash::FxHashMap;
@@ -97,7 +97,7 @@ impl Stage {
         region
             .engine
             .allow_interpreting(interpreted.iter().map(|(index, why)| (node(*index), why.clone())))?;
-        let plan = Plan::new(&program).map_err(|unsupported| {
+        let plan = cpu::plan(&program, &region.engine.toolchain.cpu).map_err(|unsupported| {
             Diagnostic::new(607, unsupported.to_string())
                 .at_node(node(unsupported.origin.0 as usize).name.clone())
                 .help("use `--backend interp`")

@@ -1,0 +1,54 @@
+//! What a kernel has to do on any device, to hold its time against a machine's limits.
+
+use regraft_tensor::Size;
+
+use crate::Plan;
+use crate::formula::{Formula, Op};
+use crate::kernel::{Kernel, Taps};
+use crate::view::{View, count};
+
+impl Kernel {
+    /// The arithmetic operations that it does. A multiply-add is two, and an elementary function one.
+    pub(crate) fn flops(&self) -> Size {
+        match self {
+            Kernel::Rows(rows) => &rows.rows * &rows.columns * operations(&rows.formula),
+            Kernel::Product(product) => {
+                count(&product.left.axes)
+                    * count(&product.rows)
+                    * product.columns()
+                    * (count(&product.depth) * 2 + operations(&product.finish.formula))
+            }
+            Kernel::Window(window) => {
+                let each = if matches!(window.taps, Taps::Weighted(_)) { 2 } else { 1 };
+                let taps = Size::from(window.axes[0].size) * window.axes[1].size;
+                count(&window.finish.output.rows.axes)
+                    * &window.input.axes[3].size
+                    * (taps * each + operations(&window.finish.formula))
+            }
+            Kernel::Gather(_) | Kernel::Scatter(_) | Kernel::Sizes(..) | Kernel::Check(_) => Size::ZERO,
+        }
+    }
+
+    /// The bytes that it reads and writes, if none is touched twice.
+    pub(crate) fn bytes(&self, plan: &Plan) -> Size {
+        let width = |view: &View| plan.buffers()[view.buffer.index()].ty.dtype.byte_size().unwrap_or(0);
+        match self {
+            Kernel::Gather(gather) => {
+                plan.buffers()[gather.output.index()].ty.count() * width(&gather.source) * 2
+            }
+            Kernel::Scatter(scatter) => count(&scatter.updates.axes) * width(&scatter.updates) * 2,
+            _ => (self.footprint().iter())
+                .map(|view| {
+                    let moving = view.axes.iter().filter(|axis| axis.stride != 0);
+                    let elements: Size = moving.map(|axis| &axis.size).product();
+                    elements.lesser(plan.buffers()[view.buffer.index()].ty.count()) * width(view)
+                })
+                .sum(),
+        }
+    }
+}
+
+fn operations(formula: &Formula) -> usize {
+    let computes = |op: &Op| !matches!(op, Op::Load(_) | Op::Literal(_) | Op::Accumulated | Op::Position);
+    formula.terms.iter().filter(|term| (term.varies || term.op.is_reduction()) && computes(&term.op)).count()
+}

@@ -86,6 +86,19 @@ pub enum Prim {
     Result(usize),
 }
 
+impl Prim {
+    /// Whether it is or holds a [`Prim::Check`], and so has to run even if nothing uses its result.
+    pub(crate) fn checks(&self) -> bool {
+        match self {
+            Prim::Check(_) => true,
+            Prim::If { then: first, otherwise: second } | Prim::While { condition: first, body: second } => {
+                first.instructions().chain(second.instructions()).any(|(_, inner)| inner.prim.checks())
+            }
+            _ => false,
+        }
+    }
+}
+
 /// An elementwise function of one operand. The result has the operand's type unless noted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]

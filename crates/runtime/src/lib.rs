@@ -9,5 +9,6 @@ mod partition;
 mod region;
 mod session;
 mod stage;
+mod whole;
 
 pub use session::{Backend, Options, Session};

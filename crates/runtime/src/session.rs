@@ -7,6 +7,7 @@ use regraft_tensor::Tensor;
 use crate::engine::Engine;
 use crate::partition::{self, Partition};
 use crate::region::Region;
+use crate::whole::Compiled;
 
 /// What does a model's arithmetic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +47,14 @@ enum Runner {
     /// The model only computes, so calls need not take turns.
     Region(Box<Region>),
     Interpreter(Box<Mutex<Interpreter>>),
+    /// One program has the control flow too. Only the calls that it cannot serve take turns.
+    Program(Box<Compiled>, Box<Stepper>),
+}
+
+/// The interpreter with the regions that it calls, for when there is no one program.
+struct Stepper {
+    engine: Arc<Engine>,
+    interpreter: Mutex<Interpreter>,
 }
 
 impl Session {
@@ -57,24 +66,31 @@ impl Session {
             Backend::Cpu => Engine::new(&options)?,
             Backend::Interp => None,
         };
-        let interpreter = |module| {
-            Interpreter::shared(module).map(|interpreter| Runner::Interpreter(Box::new(interpreter.into())))
-        };
+        let stepped = |interpreter: Interpreter| Runner::Interpreter(Box::new(interpreter.into()));
         let Some(engine) = engine.map(Arc::new) else {
             let module = Arc::new(module);
-            return Ok(Session { runner: interpreter(module.clone())?, module });
+            return Ok(Session { runner: stepped(Interpreter::shared(module.clone())?), module });
         };
         infer_types(&mut module).map_err(located)?;
+        let module = Arc::new(module);
         let runner = match partition::split(&module, &engine).map_err(located)? {
             Partition::Whole(region) => Runner::Region(region),
             Partition::Mixed(outer) => {
                 // An op that nothing can run is the more useful thing to hear of, so this comes first.
-                let runner = interpreter(outer.clone())?;
-                engine.allow_interpreting(partition::interpreted(&outer)).map_err(located)?;
-                runner
+                let mut interpreter = Interpreter::shared(outer)?;
+                match Compiled::new(&engine, &module, &mut interpreter) {
+                    Ok(compiled) => {
+                        let stepper = Stepper { engine, interpreter: interpreter.into() };
+                        Runner::Program(Box::new(compiled), Box::new(stepper))
+                    }
+                    Err(why) => {
+                        allow_stepping(&engine, &interpreter, &why).map_err(located)?;
+                        stepped(interpreter)
+                    }
+                }
             }
         };
-        Ok(Session { module: Arc::new(module), runner })
+        Ok(Session { module, runner })
     }
 
     /// Computes the interface's outputs from its inputs, both in order.
@@ -87,6 +103,10 @@ impl Session {
             Runner::Interpreter(interpreter) => {
                 interpreter.lock().unwrap_or_else(PoisonError::into_inner).run(inputs)
             }
+            Runner::Program(compiled, stepper) => {
+                Interpreter::check_inputs(&self.module, inputs)?;
+                stepper.run_unless(compiled, inputs).map_err(|error| self.module.locate(error))
+            }
         }
     }
 
@@ -94,4 +114,33 @@ impl Session {
     pub fn module(&self) -> &Module {
         &self.module
     }
+}
+
+impl Stepper {
+    fn run_unless(&self, compiled: &Compiled, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let why = match compiled.run(inputs, &self.interpreter)? {
+            Ok(outputs) => return Ok(outputs),
+            Err(why) => why,
+        };
+        // A kernel knows only that something is wrong. The interpreter names the node and the value.
+        let mut interpreter = self.interpreter.lock().unwrap_or_else(PoisonError::into_inner);
+        let outputs = interpreter.run(inputs)?;
+        let allowed = allow_stepping(&self.engine, &interpreter, &why);
+        drop(interpreter);
+        compiled.was_bypassed(&why);
+        allowed.map(|()| outputs)
+    }
+}
+
+/// Tells the user of the arithmetic that is left to the interpreter, or refuses it.
+fn allow_stepping(engine: &Engine, interpreter: &Interpreter, why: &Diagnostic) -> Result<()> {
+    tracing::debug!(node = ?why.node(), "the call is not one program: {why}");
+    engine.allow_interpreting(partition::interpreted(interpreter.module())).map_err(|error| {
+        match why.node().filter(|&node| Some(node) != error.node()) {
+            Some(node) => {
+                error.note(format!("`{node}` keeps the model from being one program: {}", why.message()))
+            }
+            None => error,
+        }
+    })
 }

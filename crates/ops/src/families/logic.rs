@@ -75,10 +75,12 @@ fn check_numerics(cx: &mut Lowering<'_>) -> Lowered<Value> {
     Ok(cx.check(x, finite, &message)?)
 }
 
-/// An assertion has no result to carry its check, so it lowers only when its condition is known.
 fn assert(cx: &mut Lowering<'_>) -> Lowered<Vec<Value>> {
     let condition = cx.ranked(0, 0)?;
-    let known = cx.constant_value(condition).ok_or_else(|| LowerError::NotStatic("the condition".into()))?;
+    let Some(known) = cx.constant_value(condition) else {
+        cx.check(condition, condition, "an assertion failed")?;
+        return Ok(Vec::new());
+    };
     if known.values::<bool>()?[0] {
         return Ok(Vec::new());
     }

@@ -98,6 +98,11 @@ impl Interpreter {
         &self.module
     }
 
+    /// The present value of the variable that a node defines.
+    pub fn variable(&mut self, definition: &Node) -> Result<Tensor> {
+        self.state.variable(definition).map_err(|error| error.at_node(definition.name.clone()))
+    }
+
     /// Computes the interface's outputs from its inputs, both in order, and runs its targets.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         Interpreter::check_inputs(&self.module, inputs)?;

@@ -68,12 +68,13 @@ impl Builder {
         self.origin = origin;
     }
 
-    /// The program that computes `results`, without the instructions that they do not need.
+    /// The program that computes `results`, without the instructions that neither they nor a check need.
     pub fn finish(self, results: &[Value]) -> Program {
         let Program { instructions, parameters, requirements, .. } = self.program;
         let mut live = vec![false; instructions.len()];
         results.iter().chain(&parameters).for_each(|value| live[value.index()] = true);
         for (index, instruction) in instructions.iter().enumerate().rev() {
+            live[index] |= instruction.prim.checks();
             if live[index] {
                 instruction.operands.iter().for_each(|operand| live[operand.index()] = true);
             }

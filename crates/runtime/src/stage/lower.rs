@@ -11,7 +11,7 @@ use crate::engine::computes;
 use crate::region::{Member, Region, Slots, at_hand};
 
 /// Heavier sizes would make the generated code grow without bound; the stage is then built for fixed ones.
-const HEAVIEST_SIZE: usize = 256;
+pub(crate) const HEAVIEST_SIZE: usize = 256;
 
 pub(super) enum Sizes<'a> {
     /// Those of the tensors at hand.

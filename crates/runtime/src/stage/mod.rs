@@ -12,12 +12,13 @@ use regraft_ir::{Diagnostic, Result};
 use regraft_tensor::Tensor;
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::lower::HEAVIEST_SIZE;
 use self::lower::{Lowered, Sizes, lower};
 use crate::native::{Executable, Failure};
 use crate::region::{Region, Slots, at_hand};
 
 /// The oldest variant is dropped beyond this many, since each has its own packed weights.
-const MOST_VARIANTS: usize = 8;
+pub(crate) const MOST_VARIANTS: usize = 8;
 
 pub(crate) struct Stage {
     /// The members that are still to run, in order.
@@ -51,12 +52,7 @@ impl Stage {
             Ok(results) => {
                 variant.outputs.iter().zip(results).for_each(|(&slot, result)| slots[slot] = Some(result))
             }
-            Err(Failure::OutOfMemory) => {
-                let sizes: Vec<_> = arguments.iter().map(Tensor::dims).collect();
-                return Err(Diagnostic::new(605, "there is not enough memory for the model's tensors")
-                    .note(format!("they are computed from tensors of the shapes {sizes:?}"))
-                    .help("feed smaller inputs"));
-            }
+            Err(Failure::OutOfMemory) => return Err(out_of_memory(&arguments)),
             // A kernel knows only that something is wrong. The interpreter names the node and the value.
             Err(Failure::Rejected) => return region.evaluate(&self.pending, slots).map(|()| None),
         }
@@ -117,6 +113,13 @@ impl Stage {
             constants,
         })
     }
+}
+
+pub(crate) fn out_of_memory(arguments: &[Tensor]) -> Diagnostic {
+    let sizes: Vec<_> = arguments.iter().map(Tensor::dims).collect();
+    Diagnostic::new(605, "there is not enough memory for the model's tensors")
+        .note(format!("they are computed from tensors of the shapes {sizes:?}"))
+        .help("feed smaller inputs")
 }
 
 impl Variant {

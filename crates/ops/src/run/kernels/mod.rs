@@ -53,6 +53,10 @@ impl State {
             module,
         }
     }
+
+    pub(super) fn variable(&mut self, definition: &Node) -> Result<Tensor> {
+        store::Variable::of(&self.variables.handle(definition))?.read()
+    }
 }
 
 /// Computes a node's results. It is given as many operands as the op's signature has.

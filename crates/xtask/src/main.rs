@@ -27,7 +27,9 @@ enum Command {
     RecordOps(record_ops::Args),
     /// Records the same for tables, lists, arrays, stacks, optionals and partitions.
     RecordState,
-    /// Records a TensorFlow release's ops, CPU kernels and limits, which makes it a target.
+    /// Records a TensorFlow release's ops and CPU kernels, which makes it a target.
+    ///
+    /// `cargo judge limits` records its limits.
     RecordRelease(releases::RecordArgs),
 }
 

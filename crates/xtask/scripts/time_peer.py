@@ -1,14 +1,21 @@
-"""Times one peer on one benchmark model, in float32, the way that `regraft bench` times regraft.
+"""Times one peer in float32, a turn whenever it is told to, so that it is imported and loaded only once.
 
-usage: time_peer.py PEER FOLDER THREADS RESULT.npz
+usage: time_peer.py PEER THREADS
 
-Prints `median_ms`, `load_ms` and `version` as JSON, and saves the model's output for the caller to check.
+It answers with a line of JSON when it has imported the peer, and then after each line of JSON that it reads:
+
+  (the import)                                          {"version": TEXT, "peak_bytes": N}
+  {"load": {"model": PATH, "io": NPZ, "result": NPZ}}   {"load_ms": N}, and the first call's output is saved
+  {"turn": {"seconds": N}}                              {"median_ms": N, "peak_bytes": N}
+
+Each answer is wrapped as {"Ok": ...}, or is {"Err": TEXT} if the peer failed.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import resource
 import statistics
 import sys
 import time
@@ -17,9 +24,9 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-WARM_UP_CALLS = 3
-LEAST_CALLS = 5
-LEAST_SECONDS = 1.5
+LEAST_CALLS = 3
+# The share of a turn that is added before it, to refill the caches and wake the threads.
+WARM_UP = 0.2
 
 
 class Peer(NamedTuple):
@@ -32,10 +39,10 @@ def tensorflow(jit: bool) -> Peer:
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     import tensorflow as tf
 
-    def load(folder: Path, threads: int, x: Any) -> Callable[[], Any]:
+    def load(path: Path, threads: int, x: Any) -> Callable[[], Any]:
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         tf.config.threading.set_inter_op_parallelism_threads(1)
-        model, argument = tf.saved_model.load(str(folder / "saved_model")), tf.constant(x)
+        model, argument = tf.saved_model.load(str(path)), tf.constant(x)
         traced = tf.function(lambda x: model.signatures["serving_default"](x=x)["y"], jit_compile=jit)
         function = traced.get_concrete_function(argument)
         # The function refers only weakly to the variables, which the model owns.
@@ -46,14 +53,13 @@ def tensorflow(jit: bool) -> Peer:
 
 
 def onnxruntime() -> Peer:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime as ort
 
-    ort.disable_telemetry_events()
-
-    def load(folder: Path, threads: int, x: Any) -> Callable[[], Any]:
+    def load(path: Path, threads: int, x: Any) -> Callable[[], Any]:
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
-        session = ort.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
+        session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         return lambda: session.run(None, {"x": x})[0]
 
     return Peer(ort.__version__, load)
@@ -62,13 +68,13 @@ def onnxruntime() -> Peer:
 def openvino() -> Peer:
     import openvino as ov
 
-    def load(folder: Path, threads: int, x: Any) -> Callable[[], Any]:
+    def load(path: Path, threads: int, x: Any) -> Callable[[], Any]:
         config = {
             "INFERENCE_NUM_THREADS": threads,
             "INFERENCE_PRECISION_HINT": "f32",
             "PERFORMANCE_HINT": "LATENCY",
         }
-        request = ov.Core().compile_model(str(folder / "frozen.pb"), "CPU", config).create_infer_request()
+        request = ov.Core().compile_model(str(path), "CPU", config).create_infer_request()
         return lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
 
     return Peer(ov.__version__.partition("-")[0], load)
@@ -77,8 +83,8 @@ def openvino() -> Peer:
 def tract() -> Peer:
     import tract
 
-    def load(folder: Path, _threads: int, x: Any) -> Callable[[], Any]:
-        model = tract.onnx().load(str(folder / "model.onnx")).into_model().into_runnable()
+    def load(path: Path, _threads: int, x: Any) -> Callable[[], Any]:
+        model = tract.onnx().load(str(path)).into_model().into_runnable()
         return lambda: model.run([x])[0].to_numpy()
 
     return Peer(tract.version(), load)
@@ -93,28 +99,61 @@ PEERS: dict[str, Callable[[], Peer]] = {
 }
 
 
-def median_seconds(call: Callable[[], Any]) -> float:
-    for _ in range(WARM_UP_CALLS):
-        call()
+def time_calls(call: Callable[[], Any], seconds: float, least_calls: int) -> list[float]:
     times: list[float] = []
-    end = time.perf_counter() + LEAST_SECONDS
-    while time.perf_counter() < end or len(times) < LEAST_CALLS:
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end or len(times) < least_calls:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return times
 
 
-def measure(peer: Peer, folder: Path, threads: int, result: Path) -> None:
-    x = np.load(folder / "io.npz")["in/x:0"]
-    start = time.perf_counter()
-    call = peer.load(folder, threads, x)
-    np.savez(result, y=call())
-    load = time.perf_counter() - start
-    print(
-        json.dumps({"median_ms": 1e3 * median_seconds(call), "load_ms": 1e3 * load, "version": peer.version})
-    )
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+class Worker:
+    def __init__(self, peer: Peer, threads: int) -> None:
+        self.peer, self.threads = peer, threads
+        self.call: Callable[[], Any] | None = None
+
+    def load(self, model: str, io: str, result: str) -> dict[str, float]:
+        # The last model's threads and memory go first.
+        self.call = None
+        x = np.load(io)["in/x:0"]
+        start = time.perf_counter()
+        self.call = self.peer.load(Path(model), self.threads, x)
+        y = self.call()
+        seconds = time.perf_counter() - start
+        np.savez(result, y=y)
+        return {"load_ms": 1e3 * seconds}
+
+    def turn(self, seconds: float) -> dict[str, float]:
+        assert self.call is not None, "no model is loaded"
+        time_calls(self.call, WARM_UP * seconds, 1)
+        times = time_calls(self.call, seconds, LEAST_CALLS)
+        return {"median_ms": 1e3 * statistics.median(times), "peak_bytes": peak_bytes()}
+
+
+def serve(name: str, threads: int) -> None:
+    # Whatever a peer prints must not be taken for an answer.
+    answers = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+
+    def answer(**outcome: Any) -> None:
+        print(json.dumps(outcome), file=answers)
+
+    worker = Worker(PEERS[name](), threads)
+    answer(Ok={"version": worker.peer.version, "peak_bytes": peak_bytes()})
+    requests: dict[str, Callable[..., dict[str, float]]] = {"load": worker.load, "turn": worker.turn}
+    for line in sys.stdin:
+        [(request, arguments)] = json.loads(line).items()
+        try:
+            answer(Ok=requests[request](**arguments))
+        except Exception as error:
+            answer(Err=f"{type(error).__name__}: {error}")
 
 
 if __name__ == "__main__":
-    measure(PEERS[sys.argv[1]](), Path(sys.argv[2]), int(sys.argv[3]), Path(sys.argv[4]))
+    serve(sys.argv[1], int(sys.argv[2]))

@@ -9,10 +9,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::programs::output;
 use super::report::median;
-use super::usage::{Usage, measure, script};
-use crate::zoo::Model;
+use super::usage::{Usage, measure, output, script};
+use crate::zoo::{Model, Variant};
 
 const SCRIPT: &str = "bench_files.py";
 
@@ -65,7 +64,7 @@ impl Task {
 }
 
 fn freeze(model: Model, flags: [&str; 2], regraft: &Path, rounds: u16, scratch: &Path) -> Result<Line> {
-    let (folder, frozen) = (model.folder()?, scratch.join("frozen.pb"));
+    let (folder, frozen) = (model.folder(Variant::Batch1)?, scratch.join("frozen.pb"));
     let saved_model = folder.join("saved_model");
     let (mut ours, mut theirs) = (Vec::new(), Vec::<Peer>::new());
     for round in 1..=rounds {

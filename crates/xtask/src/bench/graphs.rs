@@ -8,10 +8,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::programs::output;
 use super::report::median;
-use super::usage::{measure, script};
-use crate::zoo::Model;
+use super::usage::{measure, output, script};
+use crate::zoo::{Model, Variant};
 
 const SCRIPT: &str = "bench_graphs.py";
 
@@ -54,7 +53,7 @@ pub(super) fn run(regraft: &Path, rounds: u16, scratch: &Path) -> Result<Vec<Lin
     };
     let resnet = Job {
         title: "resnet50 with `--pipeline inference`",
-        path: Model::Resnet50.folder()?.join("frozen.pb"),
+        path: Model::Resnet50.folder(Variant::Batch1)?.join("frozen.pb"),
         output: "Identity",
         pipeline: "inference",
         with_tensorflow: true,

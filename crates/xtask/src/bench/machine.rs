@@ -1,7 +1,7 @@
 //! What the benchmark runs on, and how it keeps each program to the same CPUs.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::process::Command;
 use std::{env, fmt, fs, thread};
 
@@ -35,16 +35,27 @@ impl Machine {
         }
     }
 
-    /// What goes before a command line to give it this many CPUs.
-    pub(super) fn launcher(&self, threads: u16) -> Result<Vec<OsString>> {
-        let (threads, cpus) = (usize::from(threads), self.cpus);
-        ensure!(
-            threads <= cpus,
-            "{threads} threads need more than the {cpus} CPU(s) here; lower `--threads`"
-        );
-        let Some(chosen) = self.pinned_to.get(..threads) else { return Ok(Vec::new()) };
-        let list = chosen.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
-        Ok(vec!["taskset".into(), "--cpu-list".into(), list.into()])
+    pub(super) fn cpus_for(&self, threads: u16) -> Result<Cpus> {
+        let (count, cpus) = (usize::from(threads), self.cpus);
+        ensure!(count <= cpus, "{threads} threads need more than the {cpus} CPU(s) here; lower `--threads`");
+        let list = |chosen: &[usize]| chosen.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
+        Ok(Cpus { threads, list: self.pinned_to.get(..count).map(list) })
+    }
+}
+
+/// The CPUs that every program gets for one number of threads.
+pub(super) struct Cpus {
+    pub(super) threads: u16,
+    list: Option<String>,
+}
+
+impl Cpus {
+    /// Runs a program on these CPUs, under the process id that it starts with.
+    pub(super) fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let Some(list) = &self.list else { return Command::new(program) };
+        let mut command = Command::new("taskset");
+        command.args(["--cpu-list", list]).arg(program);
+        command
     }
 }
 

@@ -2,12 +2,18 @@
 //!
 //! A machine's speed drifts, so the programs take turns, and only a ratio from one run means much.
 
+mod calls;
+mod case;
 mod files;
 mod graphs;
 mod machine;
-mod programs;
+mod peer;
 mod report;
+mod row;
+mod speeds;
+mod startup;
 mod usage;
+mod worker;
 
 use std::fs;
 use std::path::PathBuf;
@@ -19,33 +25,43 @@ use tempfile::TempDir;
 
 use self::files::Task;
 use self::machine::Machine;
-use self::programs::{Peer, Trial};
-use self::report::{Entry, Report, Row};
+use self::report::Report;
 use crate::envs::execute;
-use crate::name_of;
 use crate::zoo::Model;
 
-const DEFAULT_MODELS: [Model; 4] = [Model::Mlp, Model::MobilenetV2, Model::Resnet50, Model::Minilm];
-
 #[derive(clap::Args)]
+#[command(after_help = "\
+Without --calls, --models, --startup, --tasks or --optimizer, everything is timed.
+
+Examples:
+  cargo xtask bench --calls --startup
+  cargo xtask bench --models resnet50 --batches 1 --threads 2 --peers openvino --no-open")]
 pub(crate) struct Args {
-    /// The models whose calls to time [default: mlp,mobilenet_v2,resnet50,minilm, or none with --tasks].
+    /// Time calls, of every model unless --models chooses.
+    #[arg(long)]
+    calls: bool,
+    /// Time the calls of these models.
     #[arg(long, value_delimiter = ',')]
     models: Vec<Model>,
-    /// The work on files to time [default: all, or none with --models].
+    /// Time start-up, from a cold and a warm kernel cache, beside ONNX Runtime.
+    #[arg(long)]
+    startup: bool,
+    /// Time this work on files.
     #[arg(long, value_delimiter = ',')]
     tasks: Vec<Task>,
-    /// Time the optimizer beside Grappler [default: only without --models and --tasks].
+    /// Time the optimizer beside Grappler.
     #[arg(long)]
     optimizer: bool,
-    #[command(flatten)]
-    files: files::Args,
-    /// The thread counts to time them on.
+    /// The thread counts for calls and start-up.
     #[arg(long, value_delimiter = ',', default_value = "1,2", value_parser = value_parser!(u16).range(1..))]
     threads: Vec<u16>,
-    /// The runtimes to compare with.
-    #[arg(long, value_delimiter = ',', default_value = "onnxruntime,openvino")]
-    peers: Vec<Peer>,
+    #[command(flatten)]
+    call_options: calls::Args,
+    /// The model whose start-up to time.
+    #[arg(long, default_value = "resnet50", value_name = "MODEL")]
+    startup_model: Model,
+    #[command(flatten)]
+    files: files::Args,
     /// How many turns each program gets.
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u16).range(1..))]
     rounds: u16,
@@ -58,36 +74,31 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let (models, tasks, times_optimizer) = match (&args.models[..], &args.tasks[..], args.optimizer) {
-        ([], [], false) => (&DEFAULT_MODELS[..], Task::value_variants(), true),
-        chosen => chosen,
-    };
+    let everything =
+        !(args.calls || args.startup || args.optimizer) && args.models.is_empty() && args.tasks.is_empty();
+    let all_models = everything || (args.calls && args.models.is_empty());
+    let models = if all_models { Model::value_variants() } else { &args.models };
+    let tasks = if everything { Task::value_variants() } else { &args.tasks };
     let machine = Machine::detect();
-    let launchers = args.threads.iter().map(|&count| machine.launcher(count)).collect::<Result<Vec<_>>>()?;
+    let cpus = args.threads.iter().map(|&count| machine.cpus_for(count)).collect::<Result<Vec<_>>>()?;
     // Whatever has to be built is built before anything is timed.
     let regraft = args.regraft.clone().map_or_else(build_release, Ok)?;
-    for model in models {
-        model.folder()?;
-        if args.peers.iter().any(|peer| peer.reads_onnx()) {
-            model.convert_to_onnx()?;
-        }
-    }
+    args.call_options.build(models)?;
 
-    // These come first, while this process is still small: its memory is the least that can be measured.
+    // Calls come last, as this process's peak memory is the least that can be measured.
     let tasks = tasks.iter().map(|task| task.run(&args.files, &regraft, args.rounds, scratch()?.path()));
     let tasks = tasks.collect::<Result<_>>()?;
-    let graphs =
-        if times_optimizer { graphs::run(&regraft, args.rounds, scratch()?.path())? } else { Vec::new() };
-    let mut rows = Vec::new();
-    for &model in models {
-        for (&threads, launcher) in args.threads.iter().zip(&launchers) {
-            let trial = Trial::new(model.folder()?, threads, launcher, &regraft)?;
-            let title = format!("{} on {threads} thread(s)", name_of(&model));
-            let programs = take_turns(args, &trial, &title).with_context(|| format!("timing {title}"))?;
-            rows.push(Row::new(model, threads, programs));
-        }
-    }
-    let report = Report { machine, rounds: args.rounds, rows, tasks, graphs };
+    let graphs = match everything || args.optimizer {
+        true => graphs::run(&regraft, args.rounds, scratch()?.path())?,
+        false => Vec::new(),
+    };
+    let startup = match everything || args.startup {
+        true => startup::run(args.startup_model, &cpus, &regraft, args.rounds, scratch()?.path())?,
+        false => Vec::new(),
+    };
+    let rows = calls::run(&args.call_options, models, &cpus, &regraft, args.rounds)?;
+
+    let report = Report { machine, rounds: args.rounds, rows, startup, tasks, graphs };
     print!("{report}");
     if let Some(path) = &args.json {
         let json = serde_json::to_string_pretty(&report)? + "\n";
@@ -101,37 +112,6 @@ fn scratch() -> Result<TempDir> {
     let cache = crate::envs::cache("regraft-zoo")?;
     fs::create_dir_all(&cache)?;
     Ok(TempDir::new_in(cache)?)
-}
-
-/// Each program's timings, with regraft's first.
-fn take_turns(args: &Args, trial: &Trial<'_>, title: &str) -> Result<Vec<Entry>> {
-    let mut timings = vec![Vec::new(); 1 + args.peers.len()];
-    for round in 0..usize::from(args.rounds) {
-        for turn in 0..timings.len() {
-            // Each round starts with another program, so that none always follows the same one.
-            let index = (round + turn) % timings.len();
-            let timing = match index {
-                0 => trial.time_regraft()?,
-                _ => trial.time_peer(args.peers[index - 1])?,
-            };
-            eprintln!(
-                "{title}, round {}: {} takes {:.4} ms",
-                round + 1,
-                title_of(args, index),
-                timing.median_ms
-            );
-            timings[index].push(timing);
-        }
-    }
-    Ok(timings
-        .into_iter()
-        .enumerate()
-        .map(|(index, rounds)| Entry::new(title_of(args, index), rounds))
-        .collect())
-}
-
-fn title_of(args: &Args, program: usize) -> &'static str {
-    program.checked_sub(1).map_or("regraft", |peer| args.peers[peer].title())
 }
 
 fn build_release() -> Result<PathBuf> {

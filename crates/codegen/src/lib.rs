@@ -2,11 +2,13 @@
 //!
 //! [`cpu::plan`] fuses a program into kernels over strided views of buffers. [`Arena`] places the
 //! buffers once a run's sizes are known. [`cpu::generate`] schedules each kernel as loops, and prints them as C.
+//! The [`driver`] is the C that calls them in order.
 //! Nothing here knows TensorFlow or the machine that it runs on.
 
 mod arena;
 mod cost;
 pub mod cpu;
+pub mod driver;
 mod formula;
 mod kernel;
 mod loops;

@@ -46,7 +46,7 @@ pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
 pub use regraft_legalize::{Device, Target};
 pub use regraft_pass::Gap;
 pub use regraft_pass::{self as pass, prelude};
-pub use regraft_runtime::{Backend, Options, Session};
+pub use regraft_runtime::{Backend, KernelProfile, Limits, Options, Profile, Session};
 pub use regraft_tensor::{self as tensor, Tensor};
 pub use run::{Named, bind_feeds, run};
 pub use verify::{Loss, LossMeter, Omission, OutputError, Verdict, VerifyOptions};

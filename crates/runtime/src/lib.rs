@@ -11,4 +11,5 @@ mod session;
 mod stage;
 mod whole;
 
+pub use native::{KernelProfile, Limits, Profile};
 pub use session::{Backend, Options, Session};

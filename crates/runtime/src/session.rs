@@ -4,6 +4,7 @@ use regraft_ir::{Diagnostic, Module, Result};
 use regraft_ops::{Interpreter, infer_types};
 use regraft_tensor::Tensor;
 
+use crate::Profile;
 use crate::engine::Engine;
 use crate::partition::{self, Partition};
 use crate::region::Region;
@@ -108,6 +109,11 @@ impl Session {
                 stepper.run_unless(compiled, inputs).map_err(|error| self.module.locate(error))
             }
         }
+    }
+
+    /// Runs the model `calls` times, and times each generated kernel.
+    pub fn profile(&self, inputs: &[Tensor], calls: usize) -> Result<Profile> {
+        Profile::of(calls, || self.run(inputs).map(drop))
     }
 
     /// The model that it runs.

@@ -24,13 +24,13 @@ pub(crate) fn print_body(function: &Function, symbols: &mut Vec<Symbol>) -> Stri
     printer.text + "  return 0;\n}\n"
 }
 
-/// Gives a body its name. It stays a call, or its arithmetic could be moved across its entry's change of mode.
+/// Gives a body its name. It stays a call, or its arithmetic could be moved across the driver's change of mode.
 pub(crate) fn print_definition(name: &str, body: &str) -> String {
     format!("\nstatic __attribute__((noinline)) int {name}{body}")
 }
 
-/// The exported function `name`. It looks up the arguments of `function`, skips the first `starts` elements of
-/// each, and calls it as `callee` with subnormal numbers flushed.
+/// The function `name`, for the driver. It looks up the arguments of `function`, skips the first `starts` elements
+/// of each, and calls it as `callee`.
 pub(crate) fn print_entry(name: &str, callee: &str, function: &Function, starts: &[i64]) -> String {
     let arguments: String = (function.arguments.iter().zip(starts).enumerate())
         .map(|(index, (argument, start))| {
@@ -38,12 +38,8 @@ pub(crate) fn print_entry(name: &str, callee: &str, function: &Function, starts:
         })
         .collect();
     format!(
-        "\nint {name}(void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end, void *local) {{\n  \
-         const u64 mode = float_mode();\n  \
-         set_float_mode(mode | FLUSH_SUBNORMALS);\n  \
-         const int status = {callee}({arguments}sizes, begin, end);\n  \
-         set_float_mode(mode);\n  \
-         return status;\n}}\n"
+        "\nstatic int {name}(void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end, void *local) {{\n  \
+         return {callee}({arguments}sizes, begin, end);\n}}\n"
     )
 }
 

@@ -6,12 +6,15 @@ use regraft_ir::Result;
 use serde::Serialize;
 
 use super::flags::{BackendName, Execution, Model};
-use super::{random, show};
-use crate::{Session, Tensor, bind_feeds};
+use super::{profile, random, show};
+use crate::{Limits, Session, Tensor, bind_feeds};
 
 /// The least time and the fewest calls of the warm-up, and of the measurement.
 const WARM_UP: (Duration, usize) = (Duration::from_millis(300), 2);
 const MEASUREMENT: (Duration, usize) = (Duration::from_millis(1500), 5);
+
+/// Enough for a steady median of each kernel's time.
+const MOST_CALLS_TO_PROFILE: usize = 1000;
 
 /// Time whole calls of a model, from inputs in to outputs out.
 ///
@@ -21,6 +24,7 @@ const MEASUREMENT: (Duration, usize) = (Duration::from_millis(1500), 5);
 #[command(after_help = "\
 Examples:
   regraft bench model.pb --threads 1
+  regraft bench model.pb --threads 1 --profile
   regraft bench model.pb --feed in.npz --no-fallback --json")]
 pub(super) struct Args {
     #[command(flatten)]
@@ -28,6 +32,9 @@ pub(super) struct Args {
     /// The inputs' values [default: seeded random values, with a batch of 1 if that is unknown].
     #[arg(long, value_name = "IN.npz")]
     feed: Option<PathBuf>,
+    /// Also show each kernel's time, nodes, GFLOP/s and bytes, against this machine's measured limits.
+    #[arg(long)]
+    profile: bool,
     /// Print JSON.
     #[arg(long)]
     json: bool,
@@ -43,6 +50,8 @@ struct Report {
     load_ms: f64,
     calls: usize,
     backend: BackendName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    profile: Option<profile::Report>,
 }
 
 impl Args {
@@ -54,7 +63,8 @@ impl Args {
         }
         Ok(format!(
             "{median_ms:.3} ms a call (median of {calls}; fastest {min_ms:.3}, 90% within {p90_ms:.3})\n\
-             {load_ms:.1} ms to load, with the first call\n"
+             {load_ms:.1} ms to load, with the first call\n{}",
+            report.profile.as_ref().map(profile::Report::text).unwrap_or_default()
         ))
     }
 
@@ -82,7 +92,16 @@ impl Args {
         let [min_ms, median_ms, p90_ms] =
             [0, 50, 90].map(|percent| milliseconds(times[times.len() * percent / 100]));
         let (load_ms, calls, backend) = (milliseconds(load), times.len(), self.execution.backend);
-        Ok(Report { median_ms, min_ms, p90_ms, load_ms, calls, backend })
+        let profile = self.profile.then(|| self.profile(&session, &inputs, calls)).transpose()?;
+        Ok(Report { median_ms, min_ms, p90_ms, load_ms, calls, backend, profile })
+    }
+
+    fn profile(&self, session: &Session, inputs: &[Tensor], calls: usize) -> Result<profile::Report> {
+        let profile = session.profile(inputs, calls.min(MOST_CALLS_TO_PROFILE))?;
+        if profile.kernels.is_empty() {
+            tracing::warn!("no generated kernel ran, so the profile is empty");
+        }
+        Ok(profile::Report::new(profile, &Limits::measure(self.execution.options().threads)?))
     }
 }
 

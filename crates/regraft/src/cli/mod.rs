@@ -13,6 +13,7 @@ mod new_plugin;
 mod opt;
 mod passes;
 mod plugins;
+mod profile;
 mod random;
 mod report;
 mod run;

@@ -1,24 +1,22 @@
 //! One program, ready to run.
 
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use libloading::Library;
 use regraft_codegen::cpu::{self, Call};
-use regraft_codegen::{Arena, BufferId, Plan, Step, Storage};
-use regraft_ir::{Diagnostic, Result};
-use regraft_prim::{Bindings, Program};
-use regraft_tensor::{Bytes, DType, MAX_DENSE_BYTES, Symbol, Tensor};
+use regraft_codegen::driver::{Driver, LEAST_WORK_TO_SHARE, Region};
+use regraft_codegen::{Arena, Plan, Storage};
+use regraft_ir::{Diagnostic, Name, Result};
+use regraft_prim::{Bindings, Origin, Program};
+use regraft_tensor::{Bytes, DType, MAX_DENSE_BYTES, Size, Symbol, Tensor};
 
+use super::driver::{Arguments, Launch, LoadedDriver, Run};
 use super::memory::{Block, Table, Words, aligned_bytes};
+use super::profile::{self, Label, Timing};
 use super::weights::Weights;
 use super::{Pool, Toolchain};
-
-/// Less work than this, a few microseconds' worth, is done before a second thread could start on it.
-const LEAST_WORK_TO_SHARE: i64 = 24_000;
-
-type KernelFn = unsafe extern "C" fn(*const *mut u8, *const u32, *const i64, i64, i64, *mut u8) -> i32;
 
 /// Why a run gave no results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,12 +29,16 @@ pub(crate) enum Failure {
 pub(crate) struct Executable {
     program: Program,
     plan: Plan,
-    calls: Vec<(KernelFn, Call)>,
+    calls: Vec<Call>,
+    /// By call.
+    labels: Vec<Arc<Label>>,
+    regions: Vec<Region>,
     symbols: Vec<Symbol>,
     weights: Weights,
     /// One for each thread that has called at the same time.
     idle: Mutex<Vec<Workspace>>,
-    _library: Option<Library>,
+    /// `None` if there are no steps to take.
+    driver: Option<LoadedDriver>,
 }
 
 /// All that depends on the arguments' sizes, kept for the next run with the same ones.
@@ -44,8 +46,9 @@ struct Workspace {
     arguments: Vec<(DType, Vec<usize>)>,
     bindings: Bindings,
     sizes: Vec<i64>,
-    /// By kernel: its tasks, and whether to share them out.
-    tasks: Vec<(usize, bool)>,
+    launches: Vec<Launch>,
+    /// By region, whether these sizes are valid for it.
+    allowed: Vec<bool>,
     results: Vec<Vec<usize>>,
     table: Table,
     arena: Block,
@@ -57,29 +60,34 @@ impl Executable {
     /// `plan` has to be `program`'s.
     pub(crate) fn new(program: Program, plan: Plan, toolchain: &Toolchain) -> Result<Executable> {
         let code = cpu::generate(&plan, &toolchain.cpu);
-        tracing::trace!(target: "regraft::source", "{}", code.source);
-        let library = (!code.calls.is_empty()).then(|| toolchain.library(&code.source)).transpose()?;
+        let Driver { source, regions } = Driver::new(&plan, &code);
+        let source = [&code.source[..], &source].concat();
+        tracing::trace!(target: "regraft::source", "{source}");
+        let driver =
+            (!plan.steps().is_empty()).then(|| LoadedDriver::build(&source, toolchain)).transpose()?;
         let weights = Weights::new(&plan, &code)
             .ok_or_else(|| Diagnostic::new(605, "there is not enough memory for the weights"))?;
-        let find = |library: &Library, call: &Call| {
-            // SAFETY: every generated function has this signature, and the library outlives the pointer.
-            let function = unsafe { library.get::<KernelFn>(call.function.as_bytes()) };
-            let missing = |error| Diagnostic::new(602, format!("cannot load the generated kernels: {error}"));
-            Ok((*function.map_err(missing)?, call.clone()))
-        };
-        let calls = library
-            .iter()
-            .flat_map(|library| code.calls.iter().map(|call| find(library, call)))
-            .collect::<Result<_>>()?;
+        let label =
+            |call: &Call| Label { function: call.function.clone(), kind: call.kind, nodes: Vec::new() };
         Ok(Executable {
             program,
             plan,
-            calls,
+            labels: code.calls.iter().map(label).map(Arc::new).collect(),
+            calls: code.calls,
+            regions,
             symbols: code.symbols,
             weights,
             idle: Mutex::default(),
-            _library: library,
+            driver,
         })
+    }
+
+    /// Tells profiles which nodes each kernel was made from.
+    pub(crate) fn with_node_names(mut self, name: impl Fn(Origin) -> Name) -> Executable {
+        for (label, origins) in self.labels.iter_mut().zip(self.plan.origins()) {
+            Arc::make_mut(label).nodes = origins.iter().map(|&origin| name(origin)).collect();
+        }
+        self
     }
 
     pub(crate) fn program(&self) -> &Program {
@@ -107,13 +115,12 @@ impl Executable {
         threads: usize,
     ) -> Result<Workspace, Failure> {
         let bindings = self.program.bind(arguments).map_err(|_| Failure::Rejected)?;
-        // Only the program's own types are sure to be valid; a branch's are checked when it is taken.
-        for (_, instruction) in self.program.instructions() {
-            bindings.dims(&instruction.ty).map_err(|_| Failure::Rejected)?;
+        if !has_valid_types(&self.program, &bindings) {
+            return Err(Failure::Rejected);
         }
         let layout = Arena::new(&self.plan, &bindings).ok_or(Failure::OutOfMemory)?;
-        let size = |size: &regraft_tensor::Size| bindings.size(size).map_err(|_| Failure::Rejected);
-        let most = |most: i64, (_, call): &(KernelFn, Call)| Ok(most.max(size(&call.local_bytes)?));
+        let size = |size: &Size| bindings.size(size).map_err(|_| Failure::Rejected);
+        let most = |most: i64, call: &Call| Ok(most.max(size(&call.local_bytes)?));
         let local = (self.calls.iter().try_fold(0, most)? as usize).next_multiple_of(64);
         let bytes = local.checked_mul(threads).and_then(|all| all.checked_add(layout.bytes()));
         let bytes = bytes.ok_or(Failure::OutOfMemory)?;
@@ -123,8 +130,12 @@ impl Executable {
         let mut arena = roomy.or_else(|| Block::new(bytes)).ok_or(Failure::OutOfMemory)?;
         let (mut table, base) = (self.weights.table.clone(), arena.bytes_mut().as_mut_ptr());
         layout.offsets().for_each(|(buffer, offset)| table.0[buffer.index()] = base.wrapping_add(offset));
-        let tasks = |(_, call): &(KernelFn, Call)| {
-            Ok((size(&call.tasks)?.max(0) as usize, size(&call.work)? >= LEAST_WORK_TO_SHARE))
+        let launch = |call: &Call| {
+            let (tasks, work) = (size(&call.tasks)?.max(0), size(&call.work)?);
+            Ok(Launch { tasks, is_handed_over: threads > 1 && tasks > 1 && work >= LEAST_WORK_TO_SHARE })
+        };
+        let is_allowed = |Region { program, .. }: &Region| {
+            bindings.check(program).is_ok() && has_valid_types(program, &bindings)
         };
         let dims = |&result: &regraft_prim::Value| {
             bindings.dims(&self.program[result].ty).map_err(|_| Failure::Rejected)
@@ -132,7 +143,8 @@ impl Executable {
         Ok(Workspace {
             arguments: arguments.iter().map(|tensor| (tensor.dtype(), tensor.dims().to_vec())).collect(),
             sizes: self.symbols.iter().map(|&symbol| size(&symbol.into())).collect::<Result<_, _>>()?,
-            tasks: self.calls.iter().map(tasks).collect::<Result<_, _>>()?,
+            launches: self.calls.iter().map(launch).collect::<Result<_, _>>()?,
+            allowed: self.regions.iter().map(is_allowed).collect(),
             results: self.program.results().iter().map(dims).collect::<Result<_, _>>()?,
             bindings,
             table,
@@ -168,71 +180,64 @@ impl Executable {
                 _ => {}
             }
         }
-        self.take_steps(self.plan.steps(), workspace, pool)?;
+        if self.driver.as_ref().is_some_and(|driver| !self.take_steps(driver, workspace, pool)) {
+            return Err(Failure::Rejected);
+        }
         let tensor = |((dtype, dims), words): ((DType, &Vec<usize>), Words)| {
             Tensor::from_bytes(dtype, dims, Bytes::from_owner(words)).map_err(|_| Failure::Rejected)
         };
         dtypes().zip(&workspace.results).zip(outputs).map(tensor).collect()
     }
 
-    /// The table has to point at this run's arguments and results.
-    fn take_steps(&self, steps: &[Step], workspace: &Workspace, pool: &Pool) -> Result<(), Failure> {
-        // SAFETY: a condition is a scratch buffer of one byte, which the step before has written.
-        let holds = |condition: &BufferId| unsafe { *workspace.table.0[condition.index()] } != 0;
-        for step in steps {
-            match step {
-                Step::Kernel(index) => self.launch(*index, workspace, pool)?,
-                Step::Require(region) => {
-                    let sized = region
-                        .instructions()
-                        .try_for_each(|(_, instruction)| workspace.bindings.dims(&instruction.ty).map(drop));
-                    workspace.bindings.check(region).and(sized).map_err(|_| Failure::Rejected)?;
+    /// Whether they succeeded. The table has to point at this run's arguments and results.
+    fn take_steps(&self, driver: &LoadedDriver, workspace: &Workspace, pool: &Pool) -> bool {
+        let Workspace { table, sizes, launches, allowed, locals, bindings, .. } = workspace;
+        let launch = |run: &Run, call: usize| {
+            let (Launch { tasks, is_handed_over: is_shared }, failed) =
+                (launches[call], AtomicBool::new(false));
+            let do_tasks = |thread: usize, tasks| {
+                // SAFETY: the pool gives out each task once, and each thread its own number.
+                if !unsafe { driver.do_tasks(run, call, tasks, locals.0[thread]) } {
+                    failed.store(true, Ordering::Relaxed);
                 }
-                Step::If { condition, then, otherwise } => {
-                    self.take_steps(if holds(condition) { then } else { otherwise }, workspace, pool)?;
-                }
-                Step::While { test, condition, body } => {
-                    while self.take_steps(test, workspace, pool).map(|()| holds(condition))? {
-                        self.take_steps(body, workspace, pool)?;
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn launch(&self, index: usize, workspace: &Workspace, pool: &Pool) -> Result<(), Failure> {
-        let ((function, call), (tasks, shared)) = (&self.calls[index], workspace.tasks[index]);
-        let (table, locals, failed) = (&workspace.table, &workspace.locals, AtomicBool::new(false));
-        let run = |thread: usize, range: std::ops::Range<usize>| {
-            // SAFETY: the sizes meet the program's requirements, so the kernel stays within the buffers, which are
-            // as large as the plan asks. It writes only to scratch and results, and no two tasks to one element.
-            let status = unsafe {
-                function(
-                    table.0.as_ptr(),
-                    call.slots.as_ptr(),
-                    workspace.sizes.as_ptr(),
-                    range.start as i64,
-                    range.end as i64,
-                    locals.0[thread],
-                )
             };
-            if status != 0 {
-                failed.store(true, Ordering::Relaxed);
+            if is_shared {
+                pool.for_ranges(tasks as usize, &do_tasks)
+            } else {
+                do_tasks(0, 0..tasks as usize)
             }
+            !failed.into_inner()
         };
-        let start = tracing::enabled!(target: "regraft::kernel", tracing::Level::TRACE).then(Instant::now);
-        if shared {
-            pool.for_ranges(tasks, &run)
-        } else {
-            run(0, 0..tasks)
+        let drive = |launches: &[Launch], hand_over: &dyn Fn(&Run, usize) -> bool| {
+            let arguments = Arguments { table: &table.0, sizes, launches, allowed, local: locals.0[0] };
+            // SAFETY: the sizes meet the requirements of the program and of each region that is allowed, so the
+            // kernels stay within the buffers, which are as large as the plan asks.
+            unsafe { driver.drive(&arguments, hand_over) }
+        };
+        if !profile::is_recording() {
+            return drive(launches, &launch);
         }
-        if let Some(time) = start.map(|start| start.elapsed()) {
-            let work = workspace.bindings.size(&call.work).unwrap_or_default();
-            tracing::trace!(target: "regraft::kernel", index, function = call.function, tasks, work, nanoseconds = time.as_nanos() as u64);
+
+        let timings = RefCell::new(vec![Timing::default(); launches.len()]);
+        let all: Vec<_> = launches.iter().map(|&launch| Launch { is_handed_over: true, ..launch }).collect();
+        let succeeded = drive(&all, &|run, call| {
+            let start = Instant::now();
+            let succeeded = launch(run, call);
+            timings.borrow_mut()[call].add(start.elapsed());
+            succeeded
+        });
+        for ((call, label), timing) in self.calls.iter().zip(&self.labels).zip(timings.into_inner()) {
+            profile::record(label, timing, || {
+                [&call.flops, &call.bytes].map(|size| bindings.size(size).unwrap_or(0))
+            });
         }
-        if failed.into_inner() { Err(Failure::Rejected) } else { Ok(()) }
+        succeeded
     }
+}
+
+/// Whether each of a program's own tensors can exist. Those of its branches count only if they are taken.
+fn has_valid_types(program: &Program, bindings: &Bindings) -> bool {
+    program.instructions().all(|(_, instruction)| bindings.dims(&instruction.ty).is_ok())
 }
 
 impl Workspace {

@@ -6,14 +6,13 @@ use std::process::{Command, Stdio};
 
 use libloading::Library;
 use regraft_codegen::cpu::Cpu;
+use regraft_codegen::driver::COMPILER_FLAGS;
 use regraft_ir::{Diagnostic, Result};
 
 use super::cache::Cache;
 use super::host;
 
-/// Contraction makes the multiply-adds; the kernels guard every other product against it.
-const FLAGS: [&str; 7] =
-    ["-std=gnu11", "-O2", "-ffp-contract=fast", "-fno-math-errno", "-fPIC", "-shared", "-w"];
+const LIBRARY_FLAGS: [&str; 3] = ["-O2", "-shared", "-w"];
 
 /// Turns generated C into loaded libraries.
 pub(crate) struct Toolchain {
@@ -52,7 +51,8 @@ impl Toolchain {
 
     /// The library built from `source`, from the cache if it is there.
     pub(super) fn library(&self, source: &str) -> Result<Library> {
-        let flags = [&FLAGS[..], host::instructions_for(self.cpu.isa).flags()].concat();
+        let flags =
+            [&COMPILER_FLAGS[..], &LIBRARY_FLAGS, host::instructions_for(self.cpu.isa).flags()].concat();
         let mut key = blake3::Hasher::new();
         let words = self
             .command
@@ -108,4 +108,15 @@ impl Toolchain {
         }
         Ok(())
     }
+}
+
+/// Looks up a function.
+///
+/// # Safety
+///
+/// `F` has to be its signature, and it may be called only while the library is loaded.
+pub(super) unsafe fn function<F: Copy>(library: &Library, name: &str) -> Result<F> {
+    // SAFETY: the caller answers for the type.
+    let found = unsafe { library.get::<F>(name.as_bytes()) };
+    Ok(*found.map_err(|error| Diagnostic::new(602, format!("cannot load the generated kernels: {error}")))?)
 }

@@ -105,7 +105,8 @@ impl Stage {
             self.constants.iter().chain(&constants).map(|(&slot, tensor)| (slot, tensor.clone())).collect()
         };
         Ok(Variant {
-            executable: Executable::new(program, plan, &region.engine.toolchain)?,
+            executable: Executable::new(program, plan, &region.engine.toolchain)?
+                .with_node_names(|origin| node(origin.0 as usize).name.clone()),
             inputs: inputs.into_iter().map(|slot| (slot, at_hand(slots, slot).dims().to_vec())).collect(),
             outputs,
             interpreted: interpreted.into_iter().map(|(index, _)| index).collect(),

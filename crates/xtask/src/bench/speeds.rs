@@ -43,7 +43,8 @@ fn write_peers_table(rows: &[Row], rounds: u16, f: &mut fmt::Formatter<'_>) -> f
         "\nMilliseconds a call: the median of {rounds} turn(s), each the median of its calls.\n\
          Speed is the fastest peer's time over regraft's, so above 1 regraft is ahead.\n\
          Error is regraft's distance from TensorFlow, over the largest output. A peer is wrong above {TOLERANCE:e}.\n\
-         A time in brackets is from one turn, which was over {HOPELESS} times as slow as the best peer's.\n"
+         A time in brackets is from one turn, which was over {HOPELESS} times as slow as the best peer's.\n\
+         A peer that has only one thread is timed once for all thread counts.\n"
     )
 }
 

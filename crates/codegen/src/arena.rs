@@ -20,18 +20,11 @@ pub struct Arena {
 impl Arena {
     /// Places the buffers. `None` if they would take more memory than any machine has.
     pub fn new(plan: &Plan, bindings: &Bindings) -> Option<Arena> {
-        let mut lifetimes = Lifetimes { plan, spans: vec![None; plan.buffers().len()], now: 0 };
-        lifetimes.visit(plan.steps());
-        let mut scratch: Vec<_> = (lifetimes.spans.into_iter().zip(plan.buffers()).enumerate())
-            .filter(|(_, (_, buffer))| matches!(buffer.storage, Storage::Scratch))
-            .filter_map(|(index, (span, buffer))| Some((span?, index, buffer)))
-            .collect();
-        scratch.sort_by_key(|&((first, _), ..)| first);
-
         let mut arena = Arena { offsets: Vec::new(), bytes: 0 };
         // By offset: the end, and the last step that needs it.
         let mut live: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
-        for ((first, last), index, buffer) in scratch {
+        for Lifetime { buffer: id, first, last } in lifetimes(plan) {
+            let buffer = &plan.buffers()[id.index()];
             // A buffer whose sizes make no sense belongs to a branch whose requirements will keep it from running.
             let count = bindings.dims(&buffer.ty).map_or(0, |dims| dims.iter().product::<usize>());
             let bytes = count
@@ -48,7 +41,7 @@ impl Arena {
                 offset = end;
             }
             live.insert(offset, (offset + bytes, last));
-            arena.offsets.push((BufferId(index), offset));
+            arena.offsets.push((id, offset));
             arena.bytes = arena.bytes.max(offset + bytes);
         }
         (arena.bytes as u64 <= MAX_DENSE_BYTES).then_some(arena)
@@ -63,6 +56,38 @@ impl Arena {
     pub fn offsets(&self) -> impl Iterator<Item = (BufferId, usize)> {
         self.offsets.iter().copied()
     }
+}
+
+/// The first and the last step that need a scratch buffer.
+pub(crate) struct Lifetime {
+    pub(crate) buffer: BufferId,
+    pub(crate) first: usize,
+    pub(crate) last: usize,
+}
+
+/// In the order that they begin.
+pub(crate) fn lifetimes(plan: &Plan) -> Vec<Lifetime> {
+    let mut lifetimes = Lifetimes { plan, spans: vec![None; plan.buffers().len()], now: 0 };
+    lifetimes.visit(plan.steps());
+    let mut scratch: Vec<_> = (lifetimes.spans.into_iter().zip(plan.buffers()).enumerate())
+        .filter(|(_, (_, buffer))| matches!(buffer.storage, Storage::Scratch))
+        .filter_map(|(index, (span, _))| {
+            span.map(|(first, last)| Lifetime { buffer: BufferId(index), first, last })
+        })
+        .collect();
+    scratch.sort_by_key(|lifetime| lifetime.first);
+    scratch
+}
+
+/// How many of these are ever needed at once.
+pub(crate) fn most_live(lifetimes: &[Lifetime]) -> usize {
+    let mut ends: Vec<usize> = Vec::new();
+    let live = |lifetime: &Lifetime| {
+        ends.retain(|&last| last >= lifetime.first);
+        ends.push(lifetime.last);
+        ends.len()
+    };
+    lifetimes.iter().map(live).max().unwrap_or(0)
 }
 
 /// The first and the last step that touch each buffer.

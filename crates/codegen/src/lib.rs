@@ -2,7 +2,7 @@
 //!
 //! [`cpu::plan`] fuses a program into kernels over strided views of buffers. [`Arena`] places the
 //! buffers once a run's sizes are known. [`cpu::generate`] schedules each kernel as loops, and prints them as C.
-//! The [`driver`] is the C that calls them in order.
+//! The [`driver`] is the C that calls them in order, and a [`standalone`] bundle needs nothing else to run.
 //! Nothing here knows TensorFlow or the machine that it runs on.
 
 mod arena;
@@ -14,6 +14,7 @@ mod kernel;
 mod loops;
 mod plan;
 mod simplify;
+pub mod standalone;
 mod support;
 mod view;
 

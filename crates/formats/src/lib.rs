@@ -8,6 +8,7 @@ mod code;
 mod detect;
 mod draft;
 mod file;
+mod folder;
 mod form;
 mod graph;
 mod meta;
@@ -21,6 +22,7 @@ use regraft_ir::{Module, Result};
 
 pub use checkpoint::{Checkpoint, CheckpointWriter, KeyEdits, OBJECT_GRAPH, SavedTensor};
 pub use file::write_atomically;
+pub use folder::StagedFolder;
 pub use form::Form;
 pub use meta::signatures::{Signature, require_one_signature, signatures};
 pub use options::{Extent, ReadOptions};

@@ -1,6 +1,6 @@
 //! A compiler for TensorFlow graphs that needs no TensorFlow.
 //!
-//! [`load`] a model, [`optimize`] it, then [`save`] or [`run`] it:
+//! [`load`] a model, [`optimize`] it, then [`save`], [`run`] or [`compile`] it:
 //!
 //! ```
 //! use regraft::{LoadOptions, Recipe};
@@ -23,6 +23,7 @@
 mod check;
 mod cli;
 mod code;
+mod compile;
 mod diff;
 mod interface;
 mod load;
@@ -37,6 +38,7 @@ use regraft_transforms as _;
 
 pub use check::{Assessment, Concession, Finding, Remedy, check};
 pub use cli::main;
+pub use compile::{CompileOptions, compile};
 pub use diff::{DiffKind, DiffPart, Difference, diff};
 pub use load::{LoadOptions, load};
 pub use optimize::{Optimizer, Recipe, optimize};
@@ -46,7 +48,7 @@ pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
 pub use regraft_legalize::{Device, Target};
 pub use regraft_pass::Gap;
 pub use regraft_pass::{self as pass, prelude};
-pub use regraft_runtime::{Backend, KernelProfile, Limits, Options, Profile, Session};
+pub use regraft_runtime::{Backend, Isa, KernelProfile, Limits, Options, Profile, Session};
 pub use regraft_tensor::{self as tensor, Tensor};
 pub use run::{Named, bind_feeds, run};
 pub use verify::{Loss, LossMeter, Omission, OutputError, Verdict, VerifyOptions};

@@ -9,7 +9,11 @@ mod partition;
 mod region;
 mod session;
 mod stage;
+mod standalone;
 mod whole;
 
 pub use native::{KernelProfile, Limits, Profile};
+pub use regraft_codegen::cpu::Isa;
+pub use regraft_codegen::standalone::{Bundle, Prefix};
 pub use session::{Backend, Options, Session};
+pub use standalone::bundle;

@@ -9,12 +9,13 @@ use regraft_proto::collection_def::{Kind, NodeList};
 use regraft_proto::wire::Rope;
 use regraft_proto::{CollectionDef, MetaGraphDef, SavedModel};
 
-use super::folder::StagedFolder;
+use super::folder::require_replaceable;
 use super::{EXTRA_ASSETS, FILES, KERAS_METADATA, META_GRAPHS_FIELD, SERVE, VARIABLES, keys_as_names};
 use crate::checkpoint::CheckpointWriter;
 use crate::code;
 use crate::draft::Draft;
 use crate::file::{self, Staged};
+use crate::folder::StagedFolder;
 use crate::form::Encoding;
 use crate::meta::{self, LEGACY_INIT_OP, MAIN_OP, Selection, assets, objects, signatures};
 use crate::variables::saver::{self, Values};
@@ -74,7 +75,7 @@ impl<'a> Export<'a> {
 }
 
 pub(crate) fn write(module: &Module, path: &Path, encoding: Encoding) -> Result<()> {
-    let folder = StagedFolder::new(path)?;
+    let folder = StagedFolder::new(path, &require_replaceable)?;
     let mut typed = module.clone();
     // Shapes only make new signatures more precise.
     let module = if regraft_ops::infer_types(&mut typed).is_ok() { &typed } else { module };
@@ -140,7 +141,7 @@ pub(crate) fn write(module: &Module, path: &Path, encoding: Encoding) -> Result<
     folder.commit()
 }
 
-fn write_variables(module: &Module, values: Values<'_>, folder: &StagedFolder) -> Result<()> {
+fn write_variables(module: &Module, values: Values<'_>, folder: &StagedFolder<'_>) -> Result<()> {
     match (values, &module.saved) {
         (Values::Copied(checkpoint), _) => {
             checkpoint.stage_copy(&folder.place(VARIABLES)?)?.into_iter().try_for_each(file::Staged::commit)

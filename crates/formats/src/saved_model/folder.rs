@@ -1,25 +1,18 @@
-//! Writes a SavedModel's folder whole or not at all.
+//! What a SavedModel's folder may replace, and what is copied into it.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use regraft_ir::{Assets, Diagnostic, Result};
-use tempfile::TempDir;
 
 use super::{EXTRA_ASSETS, FILES, KERAS_METADATA, file_in};
+use crate::folder::{StagedFolder, cannot_write};
 use crate::{code, file};
 
 /// What TensorFlow and Keras put into the folder, beside the model's file.
 const PARTS: [&str; 6] =
     ["variables", Assets::FOLDER, EXTRA_ASSETS, KERAS_METADATA, "fingerprint.pb", "debug"];
-
-/// A folder that does not have its name yet. Dropping it removes it.
-pub(super) struct StagedFolder {
-    /// Holds the new folder, and at the end the one that it replaces.
-    holder: TempDir,
-    destination: PathBuf,
-}
 
 /// Refuses a path where there is something other than a SavedModel or an empty folder.
 pub(crate) fn require_replaceable(path: &Path) -> Result<()> {
@@ -53,33 +46,7 @@ fn is_own(name: &str) -> bool {
         || ["variables.data-", "variables-", "variables_temp"].iter().any(|start| name.starts_with(start))
 }
 
-impl StagedFolder {
-    pub(super) fn new(path: &Path) -> Result<StagedFolder> {
-        require_replaceable(path)?;
-        // Through a symbolic link, it is the folder behind it that is replaced.
-        let destination = path.canonicalize().unwrap_or_else(|_| path.components().collect());
-        let parent = file::folder(&destination);
-        let holder =
-            tempfile::Builder::new().prefix(".regraft-").tempdir_in(parent).map_err(|error| match parent
-                .is_dir()
-            {
-                true => cannot_write(path, &error),
-                false => cannot_write(path, &format!("there is no folder `{}`", parent.display())),
-            })?;
-        Ok(StagedFolder { holder, destination })
-    }
-
-    pub(super) fn replaces(&self, folder: &Path) -> bool {
-        folder.canonicalize().is_ok_and(|folder| folder == self.destination)
-    }
-
-    /// Where a file of the new folder goes. The folders on the way there are made.
-    pub(super) fn place(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
-        let path = self.holder.path().join("new").join(name);
-        fs::create_dir_all(file::folder(&path)).map_err(|error| cannot_write(&self.destination, &error))?;
-        Ok(path)
-    }
-
+impl StagedFolder<'_> {
     /// Streams a file into the new folder.
     pub(super) fn copy(&self, source: &Path, name: impl AsRef<Path>) -> Result<()> {
         let mut from = File::open(source).map_err(|error| cannot_read(source, &error))?;
@@ -109,28 +76,6 @@ impl StagedFolder {
         }
         Ok(())
     }
-
-    /// The old folder is moved aside first, and is put back if the new one cannot take its place.
-    pub(super) fn commit(self) -> Result<()> {
-        require_replaceable(&self.destination)?;
-        let [new, old] = ["new", "old"].map(|name| self.holder.path().join(name));
-        let failed = |error| cannot_write(&self.destination, &error);
-        if !self.destination.exists() {
-            return fs::rename(new, &self.destination).map_err(failed);
-        }
-        fs::rename(&self.destination, &old).map_err(failed)?;
-        let Err(error) = fs::rename(new, &self.destination) else { return Ok(()) };
-        if fs::rename(&old, &self.destination).is_ok() {
-            return Err(failed(error));
-        }
-        _ = self.holder.keep();
-        Err(cannot_write(&self.destination, &error)
-            .note(format!("what was there is now in `{}`", old.display())))
-    }
-}
-
-fn cannot_write(path: &Path, cause: &dyn std::fmt::Display) -> Diagnostic {
-    Diagnostic::new(code::CANNOT_WRITE, format!("cannot write the folder: {cause}")).in_file(path)
 }
 
 fn cannot_read(path: &Path, cause: &io::Error) -> Diagnostic {

@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod ckpt;
+mod compile;
 mod convert;
 mod diff;
 mod dump;
@@ -49,6 +50,7 @@ Examples:
   regraft opt model.pb -o old.pb --target tf-1.3
   regraft opt model.meta -o frozen.pb --pipeline inference --outputs logits
   regraft run model.pb --feed in.npz -o out.npz
+  regraft compile model.pb -o built
 
 Exit status: 0 done; 1 refused, with nothing written; 2 wrong usage."
 )]
@@ -84,6 +86,7 @@ enum Command {
     Transform(transform::Args),
     Run(run::Args),
     Bench(bench::Args),
+    Compile(compile::Args),
     Inspect(inspect::Args),
     Convert(convert::Args),
     Diff(diff::Args),
@@ -104,6 +107,7 @@ impl Command {
             Command::Transform(args) => args.run(),
             Command::Run(args) => args.run(),
             Command::Bench(args) => args.run(),
+            Command::Compile(args) => args.run(),
             Command::Inspect(args) => args.run(),
             Command::Convert(args) => args.run(),
             Command::Diff(args) => args.run(),

@@ -10,7 +10,7 @@ const NAMES: [(&str, Isa); 4] =
     [("avx512", Isa::Avx512), ("avx2", Isa::Avx2), ("neon", Isa::Neon), ("generic", Isa::Generic)];
 
 /// The processor to schedule for.
-pub(super) fn cpu() -> Result<Cpu> {
+pub(crate) fn cpu() -> Result<Cpu> {
     let isa = match std::env::var(OVERRIDE).ok().filter(|name| !name.is_empty()) {
         None => best_isa(),
         Some(name) => NAMES
@@ -23,6 +23,11 @@ pub(super) fn cpu() -> Result<Cpu> {
             })?,
     };
     Ok(Cpu { isa, l2_bytes: l2_bytes().unwrap_or(512 << 10).clamp(256 << 10, 2 << 20) })
+}
+
+/// A common processor with these instructions, whichever machine asks.
+pub(crate) fn typical(isa: Isa) -> Cpu {
+    Cpu { isa, l2_bytes: if isa == Isa::Avx512 { 1 << 20 } else { 512 << 10 } }
 }
 
 /// The instructions to build a schedule with: its own if the processor has them. Vectors of any width build for any.

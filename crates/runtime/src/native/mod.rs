@@ -3,7 +3,7 @@
 mod cache;
 mod driver;
 mod executable;
-mod host;
+pub(crate) mod host;
 mod limits;
 mod memory;
 mod pool;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use regraft_codegen::cpu;
 use regraft_ir::{Diagnostic, Module, Result};
 use regraft_ops::{Interpreter, LowerError, effects};
+use regraft_prim::Origin;
 use regraft_tensor::{Shape, Size, Tensor};
 
 use super::refusal::{Attempt, Refusal};
@@ -120,7 +121,9 @@ impl Compiled {
         for (kernel, origins) in plan.origins().enumerate() {
             tracing::debug!(kernel, nodes = ?origins.iter().filter_map(|origin| nodes.get(origin.0 as usize)).collect::<Vec<_>>(), "fused");
         }
-        let executable = Arc::new(Executable::new(program, plan, &self.engine.toolchain)?);
+        let name = |origin: Origin| nodes.get(origin.0 as usize).cloned().unwrap_or_default();
+        let executable =
+            Arc::new(Executable::new(program, plan, &self.engine.toolchain)?.with_node_names(name));
         if variants.built.len() == MOST_VARIANTS {
             variants.built.remove(0);
         }

@@ -20,7 +20,7 @@ use regraft_flow as _;
 use regraft_ir::{Diagnostic, Module, Name, Node, Result};
 use regraft_ops::{Interpreter, infer_types};
 use regraft_pass::{Pipeline, Registry};
-use regraft_prim::{Program, Type};
+use regraft_prim::{Origin, Program, Type};
 use regraft_tensor::{Shape, Size, Symbol};
 
 pub(crate) use self::compiled::Compiled;
@@ -28,18 +28,24 @@ pub(crate) use self::compiled::Compiled;
 pub(crate) struct Whole {
     /// It takes the interface's inputs and gives its outputs.
     pub(crate) program: Program,
-    /// By [`Origin`](regraft_prim::Origin).
+    /// By [`Origin`].
     pub(crate) nodes: Vec<Name>,
 }
 
-/// The program for every call that the model admits. The sizes that it leaves open are symbols.
-#[allow(dead_code)]
-pub(crate) fn lower_whole(module: &Module) -> Result<Whole> {
+impl Whole {
+    /// The node that an instruction was made from.
+    pub(crate) fn name(&self, origin: Origin) -> Name {
+        self.nodes.get(origin.0 as usize).cloned().unwrap_or_default()
+    }
+}
+
+/// The program for every call with inputs of these shapes. The sizes that they leave open are symbols.
+pub(crate) fn lower_whole(module: &Module, shapes: &[Shape]) -> Result<Whole> {
     let lower = || {
         let mut state = Interpreter::new(module)?;
         let mut module = module.clone();
         infer_types(&mut module)?;
-        let inputs = input_types(&module, &declared_shapes(&module))?;
+        let inputs = input_types(&module, shapes)?;
         let module = raised(&Arc::new(module))?;
         walk::lower(&module, &mut state, inputs).map_err(|refusal| refusal.into_diagnostic())
     };

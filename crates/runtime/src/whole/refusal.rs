@@ -31,7 +31,7 @@ impl Refusal {
             }
             LowerError::NotStatic(what) => (
                 format!("{what} is not known before the run"),
-                "fix the inputs' sizes with the pass `pin-shapes`, or let `regraft run` interpret it",
+                "fix the inputs' sizes with `--shape` or the pass `pin-shapes`, or let `regraft run` interpret it",
             ),
         };
         let error = match self.node {

@@ -101,6 +101,20 @@ fn bench_makes_up_its_inputs() {
 }
 
 #[test]
+fn a_profile_holds_each_kernel_against_the_machine() {
+    let folder = Folder::with_model(MODEL);
+    let profile = &folder.json("bench model.pb --feed in.npz --threads 1 --profile --json")["profile"];
+    let number = |value: &serde_json::Value| value.as_f64().unwrap();
+    assert!(
+        ["peak_gflops", "memory_gb_per_s", "cache_gb_per_s"].iter().all(|key| number(&profile[key]) > 0.0)
+    );
+    let [kernel] = &profile["kernels"].as_array().unwrap()[..] else { panic!("{profile}") };
+    assert_eq!(kernel["nodes"], serde_json::json!(["scaled", "logits"]));
+    assert_eq!(["calls", "flops", "bytes"].map(|key| number(&kernel[key])), [1.0, 8.0, 24.0]);
+    assert!(0.0 < number(&kernel["ms"]) && number(&kernel["ms"]) < number(&profile["call_ms"]), "{profile}");
+}
+
+#[test]
 fn inspect_describes_a_model() {
     let folder = Folder::with_model(
         "graph(%x: f32[?, 4]) {

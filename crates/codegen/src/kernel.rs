@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use regraft_prim::{ReduceOp, WindowAxis};
 use regraft_tensor::Size;
-use rustc_hash::FxHashMap;
 
-use crate::BufferId;
+use crate::filtering::Filtering;
 use crate::formula::Formula;
 use crate::view::{Axis, Matrix, View};
 
@@ -16,10 +15,13 @@ pub(crate) enum Kernel {
     Rows(Rows),
     Product(Product),
     Window(Window),
+    Spread(Spread),
+    Collect(Collect),
+    Chain(Chain),
     Gather(Gather),
     Scatter(Scatter),
     /// Writes these integers.
-    Sizes(Arc<[Size]>, BufferId),
+    Sizes(Arc<[Size]>, View),
     /// Fails unless every one of these booleans holds.
     Check(View),
 }
@@ -44,6 +46,8 @@ pub(crate) struct Product {
     pub(crate) depth: Vec<Axis>,
     /// Has the batch's axes, then the depth, then the columns.
     pub(crate) right: View,
+    /// If there is one, the batch of `right` is a constant filter's taps, which are mixed into these points.
+    pub(crate) filtering: Option<[Filtering; 2]>,
     /// Whether the output has the batch inside each row, as the groups of a convolution do, and not outside.
     pub(crate) batch_is_inner: bool,
     pub(crate) finish: Finish,
@@ -66,11 +70,61 @@ pub(crate) enum Taps {
     Reduced(ReduceOp),
 }
 
-/// What becomes of accumulated values, as a contiguous matrix with one column for each filter or channel.
+/// What becomes of accumulated values, as a matrix with adjacent columns, one for each filter or channel.
 #[derive(Clone, Debug)]
 pub(crate) struct Finish {
     pub(crate) formula: Formula,
     pub(crate) output: Matrix,
+}
+
+/// The start of a Winograd convolution: mixes the inputs of each tile into points. Padding is zero.
+#[derive(Clone, Debug)]
+pub(crate) struct Spread {
+    /// `[images, height, width, channels]`, with the channels adjacent.
+    pub(crate) input: View,
+    pub(crate) tiles: Tiles,
+    /// `[tiles, points, channels]`, likewise.
+    pub(crate) output: View,
+}
+
+/// Its end: mixes the points of each tile into outputs. It fails unless they are finite.
+#[derive(Clone, Debug)]
+pub(crate) struct Collect {
+    /// `[tiles, points, filters]`, with the filters adjacent.
+    pub(crate) input: View,
+    pub(crate) tiles: Tiles,
+    pub(crate) finish: Finish,
+}
+
+/// The outputs of a convolution, as tiles in row-major order. Those at the far edges may reach beyond the image.
+#[derive(Clone, Debug)]
+pub(crate) struct Tiles {
+    pub(crate) images: Size,
+    pub(crate) axes: [TileAxis; 2],
+}
+
+/// With a dilation, a tile's outputs are that far apart too, and so many tiles interleave.
+#[derive(Clone, Debug)]
+pub(crate) struct TileAxis {
+    pub(crate) filtering: Filtering,
+    pub(crate) dilation: usize,
+    /// Padding before the first input.
+    pub(crate) low: Size,
+    pub(crate) outputs: Size,
+}
+
+/// Kernels that all do one band of rows before the next, so that what passes between them stays in the cache.
+///
+/// Those buffers are [local](crate::Storage::Local), and views of them are as if the band were the first.
+#[derive(Clone, Debug)]
+pub(crate) struct Chain {
+    /// The batch of its products, unless that is inside their rows. No band spans two items.
+    pub(crate) items: Size,
+    /// In each item. They are the tiles of Winograd's transforms, and the pixels of a window.
+    pub(crate) rows: Size,
+    pub(crate) band_rows: usize,
+    pub(crate) stages: Vec<Kernel>,
+    pub(crate) local_floats: Size,
 }
 
 /// Copies the stretches of `source` that `indices` name, and fails on one out of range.
@@ -80,7 +134,8 @@ pub(crate) struct Gather {
     pub(crate) source: View,
     /// `[batch, picks]`
     pub(crate) indices: View,
-    pub(crate) output: BufferId,
+    /// Contiguous.
+    pub(crate) output: View,
 }
 
 /// Combines the rows of `updates` into the rows of `output` that `indices` name, in order, and fails on one out of range.
@@ -102,75 +157,32 @@ impl Product {
     }
 }
 
-impl Kernel {
-    /// The elements that it may touch, with those that it writes last.
-    pub(crate) fn footprint(&self) -> Vec<View> {
-        let fused = |formula: &Formula, output: &Matrix, columns: &Size| -> Vec<_> {
-            formula.loads().chain([output]).map(|matrix| matrix.view(columns)).collect()
-        };
-        let finished = |finish: &Finish, columns| fused(&finish.formula, &finish.output, columns);
-        match self {
-            Kernel::Rows(rows) => fused(&rows.formula, &rows.output, &rows.columns),
-            Kernel::Product(product) => {
-                let axes = [&product.left.axes[..], &product.rows, &product.depth].concat();
-                let operands = vec![View { axes, ..product.left.clone() }, product.right.clone()];
-                [operands, finished(&product.finish, product.columns())].concat()
-            }
-            Kernel::Window(Window { input, taps, finish, .. }) => {
-                let weights =
-                    if let Taps::Weighted(weights) = taps { vec![weights.clone()] } else { Vec::new() };
-                [vec![input.clone()], weights, finished(finish, &input.axes[3].size)].concat()
-            }
-            Kernel::Gather(Gather { source, indices, output }) => {
-                vec![source.clone(), indices.clone(), View::contiguous(*output, &[])]
-            }
-            Kernel::Scatter(Scatter { indices, updates, output, .. }) => {
-                vec![indices.clone(), updates.clone(), output.clone()]
-            }
-            Kernel::Sizes(sizes, output) => vec![View::contiguous(*output, &[sizes.len().into()])],
-            Kernel::Check(condition) => vec![condition.clone()],
-        }
+impl Window {
+    /// The output's images, height and width.
+    pub(crate) fn pixels(&self) -> [Size; 3] {
+        let count = |axis: usize| self.axes[axis].count(&self.input.axes[axis + 1].size);
+        [self.input.axes[0].size.clone(), count(0), count(1)]
+    }
+}
+
+impl Tiles {
+    pub(crate) fn count(&self) -> Size {
+        &self.images * self.axes[0].count() * self.axes[1].count()
     }
 
-    /// Every buffer that it reads or writes.
-    pub(crate) fn buffers(&self) -> Vec<BufferId> {
-        self.footprint().iter().map(|view| view.buffer).collect()
+    pub(crate) fn points(&self) -> usize {
+        self.axes[0].filtering.points() * self.axes[1].filtering.points()
+    }
+}
+
+impl TileAxis {
+    pub(crate) fn count(&self) -> Size {
+        self.outputs.ceil_div(self.filtering.outputs * self.dilation) * self.dilation
     }
 
-    /// Moves the start of each `movable` buffer up to the first of its views, and says how far. Kernels that
-    /// differ only in where they work, such as the steps of an unrolled loop, are then alike.
-    pub(crate) fn rebase(&mut self, movable: impl Fn(BufferId) -> bool) -> FxHashMap<BufferId, i64> {
-        let mut views = self.views_mut();
-        views.retain(|view| movable(view.buffer));
-        let mut starts = FxHashMap::default();
-        for view in &views {
-            let offset = view.offset.known().unwrap_or(0).max(0);
-            starts.entry(view.buffer).and_modify(|start| *start = offset.min(*start)).or_insert(offset);
-        }
-        views.into_iter().for_each(|view| view.offset = &view.offset - starts[&view.buffer]);
-        starts
-    }
-
-    fn views_mut(&mut self) -> Vec<&mut View> {
-        let (formula, output, mut views) = match self {
-            Kernel::Rows(Rows { formula, output, .. }) => (formula, output, Vec::new()),
-            Kernel::Product(Product { left, right, finish, .. }) => {
-                (&mut finish.formula, &mut finish.output, vec![left, right])
-            }
-            Kernel::Window(Window { input, taps: Taps::Weighted(weights), finish, .. }) => {
-                (&mut finish.formula, &mut finish.output, vec![input, weights])
-            }
-            Kernel::Window(Window { input, finish, .. }) => {
-                (&mut finish.formula, &mut finish.output, vec![input])
-            }
-            Kernel::Gather(Gather { source, indices, .. }) => return vec![source, indices],
-            Kernel::Scatter(Scatter { indices, updates, output, .. }) => {
-                return vec![indices, updates, output];
-            }
-            Kernel::Sizes(..) => return Vec::new(),
-            Kernel::Check(condition) => return vec![condition],
-        };
-        views.extend(formula.loads_mut().chain([output]).map(|matrix| &mut matrix.rows));
-        views
+    /// A tile's first output.
+    pub(crate) fn start(&self, tile: &Size) -> Size {
+        tile.floor_div(self.dilation) * (self.filtering.outputs * self.dilation)
+            + tile.floor_mod(self.dilation)
     }
 }

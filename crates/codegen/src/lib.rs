@@ -5,10 +5,12 @@
 //! The [`driver`] is the C that calls them in order, and a [`standalone`] bundle needs nothing else to run.
 //! Nothing here knows TensorFlow or the machine that it runs on.
 
+mod access;
 mod arena;
 mod cost;
 pub mod cpu;
 pub mod driver;
+mod filtering;
 mod formula;
 mod kernel;
 mod loops;

@@ -27,6 +27,24 @@ pub(crate) struct Matrix {
     pub(crate) column_stride: Size,
 }
 
+/// A row-major position, as its coordinates and their sizes. A view that has such axes finds it without dividing.
+#[derive(Clone, Debug)]
+pub(crate) struct Position {
+    at: Vec<Size>,
+    sizes: Vec<Size>,
+}
+
+impl Position {
+    pub(crate) fn new<'a>(axes: impl IntoIterator<Item = (&'a Size, &'a Size)>) -> Position {
+        let (at, sizes) = axes.into_iter().map(|(at, size)| (at.clone(), size.clone())).unzip();
+        Position { at, sizes }
+    }
+
+    pub(crate) fn flat(&self) -> Size {
+        self.at.iter().zip(&self.sizes).fold(Size::ZERO, |outer, (at, size)| outer * size + at)
+    }
+}
+
 impl Axis {
     pub(crate) fn new(size: impl Into<Size>, stride: impl Into<Size>) -> Axis {
         Axis { size: size.into(), stride: stride.into() }
@@ -91,6 +109,10 @@ impl View {
             [only] => only.stride == 1,
             _ => false,
         }
+    }
+
+    pub(crate) fn has_adjacent_columns(&self) -> bool {
+        self.axes.last().is_none_or(|axis| axis.stride == 1 || axis.size == 1)
     }
 
     /// Where in the buffer the element at this row-major position lies.
@@ -165,7 +187,13 @@ impl Matrix {
         view
     }
 
-    pub(crate) fn locate(&self, row: &Size, column: &Size) -> Size {
-        self.rows.locate(row) + &self.column_stride * column
+    pub(crate) fn locate(&self, row: &Position, column: &Size) -> Size {
+        let start = match self.rows.reshaped(&row.sizes) {
+            Some(view) => {
+                view.offset + view.axes.iter().zip(&row.at).map(|(axis, at)| at * &axis.stride).sum::<Size>()
+            }
+            None => self.rows.locate(&row.flat()),
+        };
+        start + &self.column_stride * column
     }
 }

@@ -7,20 +7,20 @@ use super::Context;
 use crate::formula::{Formula, Op, TermId};
 use crate::kernel::Finish;
 use crate::loops::{Builder, Expr, Lanes, Place, Var};
-use crate::view::Matrix;
+use crate::view::{Matrix, Position};
 
 /// A formula on one row.
 pub(super) struct Row<'a> {
     context: Context<'a>,
     formula: &'a Formula,
-    row: Size,
+    row: Position,
     columns: Size,
     /// By term: the scalars that do not vary along the row, once computed.
     pub(super) scalars: Vec<Option<Var>>,
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn new(context: Context<'a>, formula: &'a Formula, row: Size, columns: Size) -> Row<'a> {
+    pub(super) fn new(context: Context<'a>, formula: &'a Formula, row: Position, columns: Size) -> Row<'a> {
         Row { context, formula, row, columns, scalars: vec![None; formula.terms.len()] }
     }
 
@@ -65,7 +65,7 @@ impl<'a> Row<'a> {
             Op::Load(matrix) => Expr::Load(self.place(b, matrix, column, lanes)),
             Op::Literal(tensor) => Expr::Literal(tensor.clone()),
             Op::Position => {
-                Expr::Convert(b.compute(Expr::Index(&self.row * &self.columns + column)), term.dtype)
+                Expr::Convert(b.compute(Expr::Index(self.row.flat() * &self.columns + column)), term.dtype)
             }
             Op::Unary(op) => Expr::Unary(*op, x[0]),
             Op::Binary(op) => {
@@ -97,11 +97,11 @@ pub(super) fn finish(
     b: &mut Builder,
     context: Context<'_>,
     finish: &Finish,
-    at: [&Size; 2],
+    (row, column): (&Position, &Size),
     lanes: &Lanes,
     accumulated: Var,
 ) {
-    let (formula, [row, column]) = (&finish.formula, at);
+    let formula = &finish.formula;
     let mut row = Row::new(context, formula, row.clone(), Size::ZERO);
     (0..formula.terms.len()).filter(|&id| !formula.terms[id].varies).for_each(|id| row.compute_scalar(b, id));
     let given = formula.terms.iter().position(|term| term.op == Op::Accumulated).map(|id| (id, accumulated));

@@ -3,16 +3,20 @@
 //! A kernel is split into *tasks* that write disjoint elements, so threads can take any ranges of them and the
 //! result stays the same to the bit. Its C signature is
 //! `int name(void *const *table, const uint32_t *slots, const int64_t *sizes, int64_t begin, int64_t end, void *local)`,
-//! and it returns nonzero if it meets an index out of range, an integer division by zero or a failed check.
+//! and it returns nonzero if it meets an index out of range, an integer division by zero, a failed check, or a
+//! number that is not finite in a Winograd convolution.
 
+mod dot;
 mod evaluate;
 mod machine;
 mod movement;
 mod packed;
 mod product;
 mod rows;
+mod schedule;
 mod tiling;
 mod window;
+mod winograd;
 
 use regraft_prim::Program;
 use regraft_tensor::{Size, Symbol};
@@ -21,8 +25,9 @@ use rustc_hash::FxHashMap;
 pub use machine::{Cpu, Isa};
 pub use packed::Packed;
 
-use crate::kernel::Kernel;
-use crate::loops::{self, Builder, Lanes, Place};
+use self::schedule::{Context, Effort, Scheduled};
+use crate::loops::{self, Pointer};
+use crate::plan::Limits;
 use crate::{BufferId, Plan, Storage, Unsupported};
 
 /// The generated code of one plan, and how to call it.
@@ -60,8 +65,8 @@ pub struct Call {
 }
 
 /// Fuses a program for a processor, if every instruction passes [`check`](crate::check).
-pub fn plan(program: &Program, _cpu: &Cpu) -> Result<Plan, Unsupported> {
-    Plan::new(program)
+pub fn plan(program: &Program, cpu: &Cpu) -> Result<Plan, Unsupported> {
+    Plan::new(program, Limits { lanes: cpu.isa.lanes(), cache_bytes: cpu.l2_bytes })
 }
 
 /// Generates the kernels of a plan.
@@ -69,66 +74,40 @@ pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
     let source = loops::print_prelude(cpu.isa.lanes());
     let mut code = Code { source, calls: Vec::new(), packed: Vec::new(), symbols: Vec::new() };
     let (mut definitions, mut entries) = (FxHashMap::default(), FxHashMap::default());
+    let storage = |slot: usize| plan.buffers().get(slot).map(|buffer| &buffer.storage);
     for (mut kernel, _) in plan.kernels.iter().cloned() {
         // Packing reads a constant through its view, from the tensor's own start.
-        let starts =
-            kernel.rebase(|buffer| !matches!(plan.buffers()[buffer.index()].storage, Storage::Constant(_)));
-        let (mut b, context) = (Builder::new(cpu.isa.lanes()), Context { plan, cpu });
-        let (kind, Effort { tasks, work }) = match &kernel {
-            Kernel::Rows(rows) => ("rows", rows::schedule(&mut b, context, rows)),
-            Kernel::Product(product) => {
-                ("product", product::schedule(&mut b, context, product, &mut code.packed))
-            }
-            Kernel::Window(window) => ("window", window::schedule(&mut b, context, window)),
-            Kernel::Gather(gather) => ("gather", movement::gather(&mut b, context, gather)),
-            Kernel::Scatter(scatter) => ("scatter", movement::scatter(&mut b, context, scatter)),
-            Kernel::Sizes(sizes, output) => ("sizes", movement::sizes(&mut b, context, sizes, *output)),
-            Kernel::Check(condition) => ("check", movement::check(&mut b, context, condition)),
-        };
-        let function = b.finish();
-        let slots: Vec<_> = function.arguments.iter().map(|argument| argument.slot as u32).collect();
-        let starts: Vec<_> =
-            slots.iter().map(|&slot| starts.get(&BufferId(slot as usize)).copied().unwrap_or(0)).collect();
-        let (body, number) = (loops::print_body(&function, &mut code.symbols), entries.len());
-        let callee = definitions.entry(body).or_insert_with_key(|body| {
-            let name = format!("{kind}_{number}_tasks");
-            code.source += &loops::print_definition(&name, body);
-            name
-        });
-        let name = entries.entry((callee.clone(), starts)).or_insert_with_key(|(callee, starts)| {
+        let starts = kernel
+            .rebase(|buffer| !matches!(storage(buffer.index()), Some(Storage::Constant(_) | Storage::Local)));
+        let Scheduled { stages, effort: Effort { tasks, work }, local_bytes } =
+            schedule::schedule(plan, cpu, &kernel, &mut code.packed);
+        let (kind, mut slots, mut calls) = (schedule::kind(&kernel), Vec::new(), Vec::new());
+        for function in &stages {
+            let (body, number) = (loops::print_body(function, &mut code.symbols), definitions.len());
+            let callee = definitions.entry(body).or_insert_with_key(|body| {
+                let name = format!("{kind}_tasks_{number}");
+                code.source += &loops::print_definition(&name, body);
+                name
+            });
+            calls.push(loops::print_call(callee, function, |slot| {
+                if matches!(storage(slot), Some(Storage::Local)) {
+                    return Pointer::Local;
+                }
+                slots.push(slot as u32);
+                Pointer::Table {
+                    position: slots.len() - 1,
+                    start: starts.get(&BufferId(slot)).copied().unwrap_or(0),
+                }
+            }));
+        }
+        let number = entries.len();
+        let name = entries.entry(calls).or_insert_with_key(|calls| {
             let name = format!("{kind}_{number}");
-            code.source += &loops::print_entry(&name, callee, &function, starts);
+            code.source += &loops::print_entry(&name, calls);
             name
         });
-        let (local_bytes, flops, bytes) = (Size::ZERO, kernel.flops(), kernel.bytes(plan));
+        let (flops, bytes) = (kernel.flops(), kernel.bytes(plan));
         code.calls.push(Call { function: name.clone(), slots, tasks, work, local_bytes, kind, flops, bytes });
     }
     code
-}
-
-/// What a schedule reports: see [`Call`].
-struct Effort {
-    tasks: Size,
-    work: Size,
-}
-
-#[derive(Clone, Copy)]
-struct Context<'a> {
-    plan: &'a Plan,
-    cpu: &'a Cpu,
-}
-
-impl Context<'_> {
-    fn lanes(self) -> usize {
-        self.cpu.isa.lanes()
-    }
-
-    fn place(self, b: &mut Builder, buffer: BufferId, index: Size, lanes: &Lanes) -> Place {
-        b.place(buffer.index(), self.plan.buffers()[buffer.index()].ty.dtype, index, lanes)
-    }
-
-    /// Whether whole vectors may fail to cover this many elements.
-    fn is_ragged(self, count: &Size) -> bool {
-        count.floor_mod(self.lanes()) != 0
-    }
 }

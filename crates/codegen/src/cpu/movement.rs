@@ -19,14 +19,14 @@ pub(super) fn gather(b: &mut Builder, context: Context<'_>, kernel: &Gather) -> 
             let at = &indices.offset + &item * &per_batch.stride + &pick * &picks.stride;
             let index = checked_index(b, context, indices.buffer, at, &axis.size);
             let from = &source.offset + &item * &batch.stride + &slab * &outer.stride + index * &axis.stride;
-            let to = ((item * &outer.size + slab) * &picks.size + pick) * &inner.size;
+            let to = &output.offset + ((item * &outer.size + slab) * &picks.size + pick) * &inner.size;
             let copy = |b: &mut Builder, at: Size, lanes: Lanes| {
                 let place = context.place(b, source.buffer, &from + &at, &lanes);
                 let (value, place) =
-                    (b.compute(Expr::Load(place)), context.place(b, *output, &to + at, &lanes));
+                    (b.compute(Expr::Load(place)), context.place(b, output.buffer, &to + at, &lanes));
                 b.store(place, value);
             };
-            for_elements(b, context, *output, &inner.size, copy);
+            for_elements(b, context, output.buffer, &inner.size, copy);
         });
     Effort { work: &tasks * (inner.size.ceil_div(context.lanes()) + 1) * 4, tasks }
 }
@@ -81,10 +81,12 @@ fn for_elements(
     }
 }
 
-pub(super) fn sizes(b: &mut Builder, context: Context<'_>, sizes: &[Size], output: BufferId) -> Effort {
+pub(super) fn sizes(b: &mut Builder, context: Context<'_>, sizes: &[Size], output: &View) -> Effort {
     for (at, size) in sizes.iter().enumerate() {
-        let (value, place) =
-            (b.compute(Expr::Index(size.clone())), context.place(b, output, at.into(), &Lanes::Scalar));
+        let (value, place) = (
+            b.compute(Expr::Index(size.clone())),
+            context.place(b, output.buffer, &output.offset + at, &Lanes::Scalar),
+        );
         b.store(place, value);
     }
     Effort { tasks: Size::ONE, work: Size::ZERO }

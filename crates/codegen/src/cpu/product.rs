@@ -4,21 +4,30 @@ use regraft_prim::ReduceOp;
 use regraft_tensor::{DType, Size};
 
 use super::evaluate::finish;
-use super::tiling::{Tiling, is_small, typical};
+use super::schedule::Part;
+use super::tiling::{Tiling, is_small};
 use super::{Context, Effort, Packed};
 use crate::kernel::{Finish, Product};
 use crate::loops::{Builder, Expr, Lanes, Place, Var};
-use crate::view::{Axis, Matrix, coalesced, count, distance};
+use crate::view::{Axis, Matrix, Position, coalesced, count, distance};
 
 const FLOATS_IN_CACHE_LINE: usize = 16;
 
 /// Beyond this many rows, the wait for weights that are not yet in the cache no longer shows.
 const MOST_ROWS_TO_PREFETCH_FOR: usize = 1024;
 
+/// Tiles are chosen for at least so many rows where their number is open.
+const LEAST_OPEN_ROWS: usize = 48;
+
+/// So many independent sums keep the multipliers busy.
+const BUSY_SUMS: usize = 8;
+
 struct Schedule<'a> {
     context: Context<'a>,
     kernel: &'a Product,
     tiling: Tiling,
+    /// Its rows are those of one line, and tasks count theirs from its first.
+    part: Part,
     /// The rows, as lines that no tile crosses and the rows within one.
     lines: Vec<Axis>,
     line: Vec<Axis>,
@@ -54,18 +63,31 @@ pub(super) fn schedule(
     kernel: &Product,
     packed: &mut Vec<Packed>,
 ) -> Effort {
-    let (lanes, depth) = (context.lanes(), count(&kernel.depth));
-    let columns = kernel.right.axes[kernel.right.axes.len() - 1].size.clone();
-    let (mut lines, mut line) = (Vec::new(), coalesced(&kernel.rows));
+    let (lanes, depth, columns) = (context.lanes(), count(&kernel.depth), kernel.columns().clone());
+    let typical = |size: &Size| context.plan.typical(size);
+    let (mut lines, mut line, mut part) = (Vec::new(), coalesced(&kernel.rows), context.part_of(kernel));
     // With few weights it costs nothing to read them again for each line of an image, and addresses get simple.
-    if line.len() > 1 && typical(&line[line.len() - 1].size) >= 24 && is_small(context.cpu, &depth, &columns)
+    if line.len() > 1
+        && context.band.is_none()
+        && typical(&line[line.len() - 1].size) >= 24
+        && is_small(context.cpu, typical(&depth), typical(&columns))
     {
         lines = line.drain(..line.len() - 1).collect();
+        part.rows = count(&line);
     }
     let even_rows = line.len() <= 1 && line.iter().all(|axis| axis.stride.known().is_some());
-    let tiling = Tiling::choose(context.cpu, [&count(&line), &depth, &columns], even_rows);
+    let usual_rows = match (context.band, part.rows.known()) {
+        (Some(band), _) => band.chain.band_rows,
+        (None, Some(_)) => typical(&part.rows),
+        (None, None) => typical(&part.rows).max(LEAST_OPEN_ROWS),
+    };
+    let mut tiling = Tiling::choose(context.cpu, [usual_rows, typical(&depth), typical(&columns)], even_rows);
+    if context.band.is_some() {
+        tiling.tiles = usual_rows.div_ceil(tiling.rows);
+        tiling.task_tiles = tiling.tiles;
+    }
     let packed = context.plan.constant_under(&kernel.right).map(|tensor| {
-        packed.push(Packed::new(tensor, &kernel.right, tiling.vectors * lanes, lanes));
+        packed.push(Packed::new(tensor, kernel, tiling.vectors * lanes, lanes));
         (context.plan.buffers().len() + packed.len() - 1, packed[packed.len() - 1].matrix_floats())
     });
     let mut stretches = coalesced(&kernel.depth);
@@ -73,10 +95,17 @@ pub(super) fn schedule(
     let terms = &kernel.finish.formula.terms;
     let finishes_later =
         terms.iter().any(|term| term.op.is_costly()) && terms[terms.len() - 1].dtype == DType::F32;
+
+    let (block_rows, panels) = (tiling.rows * tiling.tiles, columns.ceil_div(tiling.vectors * lanes));
+    let (slices, task_rows) = (tiling.tiles / tiling.task_tiles, tiling.rows * tiling.task_tiles);
+    let blocks = if context.band.is_some() { Size::ONE } else { part.rows.ceil_div(block_rows) };
+    let grid = [part.items.clone(), count(&lines), blocks, panels, slices.into()];
+    let work = count(&kernel.left.axes) * count(&kernel.rows) * (depth + 4) * columns.ceil_div(lanes);
     let schedule = Schedule {
         context,
         kernel,
         tiling,
+        part,
         lines,
         line,
         stretches,
@@ -85,20 +114,14 @@ pub(super) fn schedule(
         packed,
         finishes_later,
     };
-
-    let (rows, block_rows, items) =
-        (count(&schedule.line), tiling.rows * tiling.tiles, count(&kernel.left.axes));
-    let panels = schedule.columns.ceil_div(tiling.vectors * lanes);
-    let (slices, task_rows) = (tiling.tiles / tiling.task_tiles, tiling.rows * tiling.task_tiles);
-    let grid = [items.clone(), count(&schedule.lines), rows.ceil_div(block_rows), panels, slices.into()];
     let tasks = b.for_tasks(grid, |b, [item, line, block, panel, slice]| {
-        let block_start = block * block_rows;
+        let (block_start, Part { first_item, rows, .. }) = (block * block_rows, &schedule.part);
         let first_row = b.index(slice * task_rows + &block_start);
-        let end_row = b.index((&first_row + task_rows).lesser(&rows));
-        let task = Task { item, line, block_start, first_row, end_row };
-        b.if_at_least(&task.first_row, &rows, |_| {}, |b| schedule.task(b, &task, &panel));
+        let end_row = b.index((&first_row + task_rows).lesser(rows));
+        let task = Task { item: first_item + item, line, block_start, first_row, end_row };
+        b.if_at_least(&task.first_row, rows, |_| {}, |b| schedule.task(b, &task, &panel));
     });
-    Effort { tasks, work: items * count(&kernel.rows) * (depth + 4) * schedule.columns.ceil_div(lanes) }
+    Effort { tasks, work }
 }
 
 impl Schedule<'_> {
@@ -132,7 +155,7 @@ impl Schedule<'_> {
         if self.finishes_later {
             b.for_range(task.first_row.clone(), task.end_row.clone(), 1, |b, row| {
                 for (column, used) in self.columns_of(panel) {
-                    let at = [&self.output_row(task, &row), &column];
+                    let at = (&self.output_row(task, &row), &column);
                     let place = self.place(b, &self.kernel.finish.output, at, used);
                     let sum = b.compute(Expr::Load(place));
                     finish(b, self.context, &self.kernel.finish, at, used, sum);
@@ -142,52 +165,68 @@ impl Schedule<'_> {
     }
 
     fn tiles(&self, b: &mut Builder, task: &Task, panel: &Panel) {
-        let (height, rows) = (self.tiling.rows, count(&self.line));
-        let from = |first: &Size, count: usize| (0..count).map(|row| first + row).collect::<Vec<_>>();
+        let (height, rows) = (self.tiling.rows, &self.part.rows);
         b.for_range(task.first_row.clone(), &task.end_row - (height - 1), height, |b, first| {
-            self.tile(b, task, &from(&first, height), panel);
+            self.tile(b, task, &first, height, panel);
         });
         let rest = rows.floor_mod(height);
-        if rest == 0 {
-            return;
-        }
-        let last_tile = |b: &mut Builder| match rest.to_usize() {
-            Some(rest) => self.tile(b, task, &from(&(&rows - rest), rest), panel),
-            // The rows that do not exist repeat the last one. A lone row is common enough to have its own tile.
+        // Bands of whole tiles leave only the last band's rest.
+        let only_rest = match self.context.band {
+            Some(band) if band.chain.band_rows % height == 0 => band.chain.rows.floor_mod(height).to_usize(),
+            _ => rest.to_usize(),
+        };
+        let last_tiles = |b: &mut Builder| match only_rest {
+            Some(0) => {}
+            Some(count) => b.if_at_least(
+                &rest,
+                &Size::ONE,
+                |b| self.tile(b, task, &(rows - count), count, panel),
+                |_| {},
+            ),
+            // One tile for each binary digit of the rest.
             None => {
-                let (first, last) = (b.index(&rows - &rest), b.index(&rows - 1));
-                let several = |b: &mut Builder| {
-                    let rows: Vec<_> =
-                        from(&first, height - 1).iter().map(|row| b.index(row.lesser(&last))).collect();
-                    self.tile(b, task, &rows, panel);
-                };
-                let one = |b: &mut Builder| self.tile(b, task, std::slice::from_ref(&last), panel);
-                b.if_at_least(&rest, &2.into(), several, |b| b.if_at_least(&rest, &Size::ONE, one, |_| {}));
+                let rest = b.index(rest.clone());
+                for count in (0..usize::BITS - (height - 1).leading_zeros()).rev().map(|digit| 1 << digit) {
+                    let left = b.index(rest.floor_mod(2 * count));
+                    b.if_at_least(
+                        &left,
+                        &count.into(),
+                        |b| self.tile(b, task, &(rows - &left), count, panel),
+                        |_| {},
+                    );
+                }
             }
         };
-        b.if_at_least(&task.end_row, &rows, last_tile, |_| {});
+        b.if_at_least(&task.end_row, rows, last_tiles, |_| {});
     }
 
-    fn tile(&self, b: &mut Builder, task: &Task, rows: &[Size], panel: &Panel) {
+    /// By row and vector, the sums over the whole depth.
+    fn sums(&self, b: &mut Builder, task: &Task, rows: &[Size], panel: &Panel) -> Vec<Vec<Var>> {
         let left = &self.kernel.left;
         let base = left.locate(&task.item) + distance(&self.lines, &task.line);
+        let distance_to = |row: &Size| distance(&self.line, &(&self.part.first_row + row));
         let starts: Vec<_> = match self.line.len() {
             0 | 1 => {
-                let first = distance(&self.line, &rows[0]);
+                let first = distance_to(&rows[0]);
                 let start = b.index(&base + &first);
-                rows.iter().map(|row| &start + distance(&self.line, row) - &first).collect()
+                rows.iter().map(|row| &start + distance_to(row) - &first).collect()
             }
-            _ => rows.iter().map(|row| b.index(&base + distance(&self.line, row))).collect(),
+            _ => rows.iter().map(|row| b.index(&base + distance_to(row))).collect(),
         };
-        self.prefetch_finish(b, task, rows, panel);
+        // A small tile would wait for its own last multiply-adds, so several take turns along the depth.
+        let length = &self.stretch.size;
+        let turns = (BUSY_SUMS / (rows.len() * panel.vectors.len()))
+            .min(self.context.plan.typical(length) / 8)
+            .clamp(1, 4);
         b.free_registers();
         let mut zeros =
             || panel.vectors.iter().map(|_| b.neutral(ReduceOp::Sum, DType::F32, &Lanes::Full)).collect();
-        let sums: Vec<Vec<Var>> = rows.iter().map(|_| zeros()).collect();
+        let mut sums: Vec<Vec<Vec<Var>>> =
+            (0..turns).map(|_| rows.iter().map(|_| zeros()).collect()).collect();
         b.for_range(Size::ZERO, count(&self.stretches), 1, |b, stretch| {
             let skipped = b.index(distance(&self.stretches, &stretch));
-            b.for_range(Size::ZERO, self.stretch.size.clone(), 1, |b, along| {
-                let step = &stretch * &self.stretch.size + &along;
+            let add = |b: &mut Builder, along: Size, sums: &[Vec<Var>]| {
+                let step = &stretch * length + &along;
                 let mut weights = self.weights(b, task, panel, &step);
                 if rows.len() > 1 {
                     weights.iter_mut().for_each(|weight| *weight = b.compute(Expr::Held(*weight)));
@@ -195,7 +234,7 @@ impl Schedule<'_> {
                 if rows.len() == self.tiling.rows {
                     self.prefetch_weights(b, task, panel, &rows[0], &step);
                 }
-                for (start, sums) in starts.iter().zip(&sums) {
+                for (start, sums) in starts.iter().zip(sums) {
                     let at = start + &skipped + &along * &self.stretch.stride;
                     let place = self.context.place(b, left.buffer, at, &Lanes::Scalar);
                     let element = b.compute(Expr::Load(place));
@@ -204,12 +243,28 @@ impl Schedule<'_> {
                         .zip(&weights)
                         .for_each(|(&sum, &weight)| b.set(sum, Expr::MulAdd(element, weight, sum)));
                 }
+            };
+            let even = length.floor_div(turns) * turns;
+            b.for_range(Size::ZERO, even.clone(), turns, |b, along| {
+                sums.iter().enumerate().for_each(|(turn, sums)| add(b, &along + turn, sums));
             });
+            b.for_range(even, length.clone(), 1, |b, along| add(b, along, &sums[0]));
         });
+        for other in sums.split_off(1) {
+            let pairs = sums[0].iter().flatten().zip(other.iter().flatten());
+            pairs.for_each(|(&total, &sum)| b.accumulate(ReduceOp::Sum, total, sum));
+        }
+        sums.remove(0)
+    }
+
+    fn tile(&self, b: &mut Builder, task: &Task, first: &Size, height: usize, panel: &Panel) {
+        let rows: Vec<_> = (0..height).map(|row| first + row).collect();
+        self.prefetch_finish(b, task, &rows, panel);
+        let sums = self.sums(b, task, &rows, panel);
         // Column by column, so that a bias is loaded once and needs one register.
         for (vector, (column, used)) in self.columns_of(panel).enumerate() {
             for (row, sums) in rows.iter().zip(&sums) {
-                let at = [&self.output_row(task, row), &column];
+                let at = (&self.output_row(task, row), &column);
                 if self.finishes_later {
                     let place = self.place(b, &self.kernel.finish.output, at, used);
                     b.store(place, sums[vector]);
@@ -228,7 +283,13 @@ impl Schedule<'_> {
             .zip(&panel.vectors)
     }
 
-    fn place(&self, b: &mut Builder, matrix: &Matrix, [row, column]: [&Size; 2], lanes: &Lanes) -> Place {
+    fn place(
+        &self,
+        b: &mut Builder,
+        matrix: &Matrix,
+        (row, column): (&Position, &Size),
+        lanes: &Lanes,
+    ) -> Place {
         self.context.place(b, matrix.rows.buffer, matrix.locate(row, column), lanes)
     }
 
@@ -236,29 +297,33 @@ impl Schedule<'_> {
     /// foresee such short stretches.
     fn prefetch_finish(&self, b: &mut Builder, task: &Task, rows: &[Size], panel: &Panel) {
         let Finish { formula, output } = &self.kernel.finish;
-        if 4 * typical(&(count(&self.kernel.rows) * &self.columns)) <= self.context.cpu.l2_bytes / 2 {
+        if 4 * self.context.plan.typical(&(count(&self.kernel.rows) * &self.columns))
+            <= self.context.cpu.l2_bytes / 2
+        {
             return;
         }
         let has_rows = |matrix: &&Matrix| {
-            matrix.column_stride == 1 && matrix.rows.axes.iter().any(|axis| axis.stride != 0)
+            !self.context.is_local(matrix.rows.buffer)
+                && matrix.column_stride == 1
+                && matrix.rows.axes.iter().any(|axis| axis.stride != 0)
         };
         for matrix in formula.loads().chain([output]).filter(has_rows) {
             for row in rows {
                 for (column, _) in self.columns_of(panel).step_by(FLOATS_IN_CACHE_LINE / self.context.lanes())
                 {
-                    let place = self.place(b, matrix, [&self.output_row(task, row), &column], &Lanes::Scalar);
+                    let place = self.place(b, matrix, (&self.output_row(task, row), &column), &Lanes::Scalar);
                     b.prefetch(place);
                 }
             }
         }
     }
 
-    fn output_row(&self, task: &Task, row: &Size) -> Size {
-        let row = &task.line * count(&self.line) + row;
-        match self.kernel.batch_is_inner {
-            true => row * count(&self.kernel.left.axes) + &task.item,
-            false => &task.item * count(&self.kernel.rows) + row,
-        }
+    fn output_row(&self, task: &Task, row: &Size) -> Position {
+        let sizes = [&self.kernel.left.axes, &self.lines, &self.line].map(|axes| count(axes));
+        let row = &self.part.first_row + row;
+        let mut axes: Vec<_> = [&task.item, &task.line, &row].into_iter().zip(&sizes).collect();
+        axes.rotate_left(usize::from(self.kernel.batch_is_inner));
+        Position::new(axes)
     }
 
     /// One row of a panel.
@@ -292,7 +357,9 @@ impl Schedule<'_> {
     /// After the last panel come the next layer's weights.
     fn prefetch_weights(&self, b: &mut Builder, task: &Task, panel: &Panel, row: &Size, step: &Size) {
         let Some((slot, start)) = self.packed_panel(task, panel) else { return };
-        if self.tiling.tiles < 2 || typical(&count(&self.kernel.rows)) > MOST_ROWS_TO_PREFETCH_FOR {
+        if self.tiling.tiles < 2
+            || self.context.plan.typical(&count(&self.kernel.rows)) > MOST_ROWS_TO_PREFETCH_FOR
+        {
             return;
         }
         let (depth, width) = (count(&self.kernel.depth), panel.vectors.len() * self.context.lanes());

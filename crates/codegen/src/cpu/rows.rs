@@ -8,6 +8,7 @@ use super::{Context, Effort};
 use crate::formula::{Op, TermId};
 use crate::kernel::Rows;
 use crate::loops::{Builder, Expr, Lanes, Var};
+use crate::view::Position;
 
 /// A long row is split into tasks of this many columns, and summed in parts this long to keep its rounding error small.
 const BLOCK: usize = 4096;
@@ -28,8 +29,9 @@ pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Rows) -> 
         && *columns != 1;
     let splits = !formula.terms.iter().any(|term| term.op.is_reduction());
     let blocks = if splits { columns.ceil_div(BLOCK) } else { Size::ONE };
-    let tasks = b.for_tasks([rows.clone(), blocks.clone()], |b, [row, block]| {
-        let row = Row::new(context, formula, row, columns.clone());
+    let (first, count) = context.rows_of(rows);
+    let tasks = b.for_tasks([count, blocks.clone()], |b, [row, block]| {
+        let row = Row::new(context, formula, Position::new([(&(first + row), rows)]), columns.clone());
         let mut schedule = Schedule { context, kernel, row, vectors, stashed: None };
         schedule.scalars(b);
         match (kernel.reduces, blocks == 1) {

@@ -1,11 +1,7 @@
 //! Chooses the tiles of a matrix product from the register file and the cache.
 
-use regraft_tensor::Size;
-
 use super::Cpu;
 
-/// What a symbolic size is taken to be when choosing.
-const TYPICAL_SIZE: usize = 240;
 /// Rows whose addresses are a fixed distance apart share one pointer; others each take a register.
 const MOST_EVEN_ROWS: usize = 12;
 const MOST_SCATTERED_ROWS: usize = 8;
@@ -24,20 +20,15 @@ pub(super) struct Tiling {
     pub(super) task_tiles: usize,
 }
 
-pub(super) fn typical(size: &Size) -> usize {
-    size.to_usize().unwrap_or(TYPICAL_SIZE).clamp(1, 1 << 24)
-}
-
 /// Whether a matrix of weights can stay in the cache while rows stream past it.
-pub(super) fn is_small(cpu: &Cpu, depth: &Size, columns: &Size) -> bool {
-    4 * typical(depth) * typical(columns) <= cpu.l2_bytes / 4
+pub(super) fn is_small(cpu: &Cpu, depth: usize, columns: usize) -> bool {
+    4 * depth * columns <= cpu.l2_bytes / 4
 }
 
 impl Tiling {
-    pub(super) fn choose(cpu: &Cpu, [rows, depth, columns]: [&Size; 3], even_rows: bool) -> Tiling {
+    pub(super) fn choose(cpu: &Cpu, [rows, depth, columns]: [usize; 3], even_rows: bool) -> Tiling {
         let small = is_small(cpu, depth, columns);
-        let (rows, depth, vectors) =
-            (typical(rows), typical(depth), typical(columns).div_ceil(cpu.isa.lanes()));
+        let vectors = columns.div_ceil(cpu.isa.lanes());
         let most_rows = if even_rows { MOST_EVEN_ROWS } else { MOST_SCATTERED_ROWS }.min(rows);
         let shapes = (1..=vectors.min(8)).flat_map(|across| (1..=most_rows).map(move |down| (down, across)));
         // Beside the tile, registers hold a row of the panel and one broadcast element.

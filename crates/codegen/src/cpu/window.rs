@@ -9,6 +9,7 @@ use super::evaluate::finish;
 use super::{Context, Effort};
 use crate::kernel::{Taps, Window};
 use crate::loops::{Builder, Expr, Lanes, Var};
+use crate::view::Position;
 
 /// Wider windows are looped over rather than written out.
 const MOST_UNROLLED_TAPS: usize = 9;
@@ -21,27 +22,31 @@ struct Schedule<'a> {
     top: Size,
     /// The window's rows that lie within the input.
     valid_rows: (Size, Size),
-    /// The row of the output matrix at which the line starts.
-    first_output: Size,
+    /// The line's image and its row there.
+    line: [Size; 2],
 }
 
 pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Window) -> Effort {
     let (input, [down, across]) = (&kernel.input, &kernel.axes);
-    let (images, channels) = (&input.axes[0], &input.axes[3].size);
-    let (height, width) = (down.count(&input.axes[1].size), across.count(&input.axes[2].size));
-    let tasks = b.for_tasks([images.size.clone(), height.clone()], |b, [image, y]| {
+    let ([images, height, width], channels) = (kernel.pixels(), &input.axes[3].size);
+    let (first, lines) = match context.band {
+        Some(band) => (band.first.floor_div(&width), band.count.floor_div(&width)),
+        None => (Size::ZERO, &images * &height),
+    };
+    let tasks = b.for_tasks([lines], |b, [line]| {
+        let [image, y] = b.coordinates(first + line, [&images, &height]);
         let schedule = Schedule {
             context,
             kernel,
-            image: b.index(&input.offset + &image * &images.stride),
+            image: b.index(&input.offset + &image * &input.axes[0].stride),
             top: &y * down.stride - &down.low,
             valid_rows: valid_taps(b, down, &input.axes[1].size, &y),
-            first_output: b.index((image * &height + &y) * &width),
+            line: [image, y],
         };
         schedule.line(b, &width);
     });
     let taps = Size::from(down.size) * across.size;
-    Effort { work: &tasks * width * channels.ceil_div(context.lanes()) * (taps + 4) * 2, tasks }
+    Effort { work: images * height * width * channels.ceil_div(context.lanes()) * (taps + 4) * 2, tasks }
 }
 
 /// The range of an output's taps that are not padding.
@@ -142,14 +147,8 @@ impl Schedule<'_> {
                 row(b, &At { tap_row, channel: channel.clone(), lanes: lanes.clone() }, &sums);
             });
             for (output, &sum) in sums.iter().enumerate() {
-                finish(
-                    b,
-                    self.context,
-                    &self.kernel.finish,
-                    [&(&self.first_output + x + output), &channel],
-                    &lanes,
-                    sum,
-                );
+                let pixel = Position::new(self.line.iter().chain([&(x + output)]).zip(&self.kernel.pixels()));
+                finish(b, self.context, &self.kernel.finish, (&pixel, &channel), &lanes, sum);
             }
         });
     }

@@ -8,11 +8,12 @@ pub(crate) struct Builder {
     function: Function,
     next_symbol: u32,
     lanes: usize,
+    is_in_task: bool,
 }
 
 impl Builder {
     pub(crate) fn new(lanes: usize) -> Builder {
-        Builder { function: Function::default(), next_symbol: END.0 + 1, lanes }
+        Builder { function: Function::default(), next_symbol: END.0 + 1, lanes, is_in_task: false }
     }
 
     pub(crate) fn finish(self) -> Function {
@@ -110,8 +111,8 @@ impl Builder {
         self.function.body.push(Statement::FailUnless(holds));
     }
 
-    /// Loops over the tasks that the caller asks for, each as its position in a row-major grid.
-    /// Returns the number of tasks.
+    /// Loops over the tasks that the caller asks for, each as its position in a row-major grid; within a task, over
+    /// the whole grid. Returns the size of the grid.
     pub(crate) fn for_tasks<const N: usize>(
         &mut self,
         grid: [Size; N],
@@ -121,18 +122,39 @@ impl Builder {
         if tasks == 0 {
             return tasks;
         }
-        self.for_range(BEGIN.into(), END.into(), 1, |b, mut task| {
-            let mut position = [Size::ZERO; N];
-            let outermost = grid.iter().position(|size| *size != 1);
-            for (axis, size) in grid.iter().enumerate().rev().filter(|(_, size)| **size != 1) {
-                let size = b.index(size.clone());
-                position[axis] =
-                    b.index(if Some(axis) == outermost { task.clone() } else { task.floor_mod(&size) });
-                task = task.floor_div(size);
-            }
-            body(b, position);
-        });
+        if std::mem::replace(&mut self.is_in_task, true) {
+            self.for_grid(&grid, Vec::new(), |b, at| body(b, std::array::from_fn(|axis| at[axis].clone())));
+        } else {
+            self.for_range(BEGIN.into(), END.into(), 1, |b, task| {
+                let position = b.coordinates(task, grid.each_ref());
+                body(b, position);
+            });
+        }
         tasks
+    }
+
+    fn for_grid(&mut self, grid: &[Size], mut at: Vec<Size>, body: impl FnOnce(&mut Builder, Vec<Size>)) {
+        let Some((size, inner)) = grid.split_first() else { return body(self, at) };
+        self.for_range(Size::ZERO, size.clone(), 1, |b, index| {
+            at.push(index);
+            b.for_grid(inner, at, body);
+        });
+    }
+
+    /// Those of a row-major position in a grid.
+    pub(crate) fn coordinates<const N: usize>(&mut self, mut position: Size, grid: [&Size; N]) -> [Size; N] {
+        let mut coordinates = [Size::ZERO; N];
+        let outermost = grid.iter().position(|size| **size != 1);
+        for (axis, size) in grid.into_iter().enumerate().rev().filter(|(_, size)| **size != 1) {
+            let size = self.index(size.clone());
+            coordinates[axis] = self.index(if Some(axis) == outermost {
+                position.clone()
+            } else {
+                position.floor_mod(&size)
+            });
+            position = position.floor_div(size);
+        }
+        coordinates
     }
 
     /// Loops from `start`, which is not negative, while below `end`.

@@ -29,18 +29,44 @@ pub(crate) fn print_definition(name: &str, body: &str) -> String {
     format!("\nstatic __attribute__((noinline)) int {name}{body}")
 }
 
-/// The function `name`, for the driver. It looks up the arguments of `function`, skips the first `starts` elements
-/// of each, and calls it as `callee`.
-pub(crate) fn print_entry(name: &str, callee: &str, function: &Function, starts: &[i64]) -> String {
-    let arguments: String = (function.arguments.iter().zip(starts).enumerate())
-        .map(|(index, (argument, start))| {
-            format!("({} *)table[slots[{index}]] + {start}, ", Ty::Scalar(argument.dtype))
-        })
-        .collect();
-    format!(
-        "\nstatic int {name}(void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end, void *local) {{\n  \
-         return {callee}({arguments}sizes, begin, end);\n}}\n"
-    )
+/// Where a function's argument points.
+pub(crate) enum Pointer {
+    /// Some elements into the buffer whose slot is at this position among the call's.
+    Table {
+        position: usize,
+        start: i64,
+    },
+    Local,
+}
+
+/// A call of `function` as `callee`, up to its range of tasks. `pointer` is asked about each argument's slot.
+pub(crate) fn print_call(
+    callee: &str,
+    function: &Function,
+    mut pointer: impl FnMut(usize) -> Pointer,
+) -> String {
+    let arguments = function.arguments.iter().map(|argument| match pointer(argument.slot) {
+        Pointer::Table { position, start } => {
+            format!("({} *)table[slots[{position}]] + {start}, ", Ty::Scalar(argument.dtype))
+        }
+        Pointer::Local => "local, ".into(),
+    });
+    format!("{callee}({}sizes", arguments.collect::<String>())
+}
+
+/// The function `name`, for the driver. Each of its tasks makes these calls in turn.
+pub(crate) fn print_entry(name: &str, calls: &[String]) -> String {
+    let body = match calls {
+        [only] => format!("  return {only}, begin, end);\n"),
+        _ => {
+            let stages: String =
+                calls.iter().map(|call| format!("    if ({call}, task, task + 1)) return 1;\n")).collect();
+            format!("  for (i64 task = begin; task < end; task++) {{\n{stages}  }}\n  return 0;\n")
+        }
+    };
+    let parameters =
+        "void *const *table, const u32 *slots, const i64 *sizes, i64 begin, i64 end, void *local";
+    format!("\nstatic int {name}({parameters}) {{\n{body}}}\n")
 }
 
 struct Printer<'a> {

@@ -10,7 +10,7 @@ use regraft_prim::{BinaryOp, Comparison, ReduceOp, UnaryOp};
 use regraft_tensor::{DType, Size, Symbol, Tensor};
 
 pub(crate) use builder::Builder;
-pub(crate) use c::{print_body, print_definition, print_entry, print_prelude};
+pub(crate) use c::{Pointer, print_body, print_call, print_definition, print_entry, print_prelude};
 
 /// Symbols from here on are a kernel's own: the first task, the end of the tasks, then counters and indices.
 const FIRST_LOCAL: u32 = 1 << 30;

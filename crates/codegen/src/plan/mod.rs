@@ -1,7 +1,11 @@
 //! From a program to kernels, buffers and the order of steps.
 
+mod chains;
+mod coalesce;
+mod convolution;
 mod fused;
 mod groups;
+mod homes;
 mod movement;
 mod planner;
 mod regions;
@@ -9,7 +13,7 @@ mod regions;
 use std::sync::Arc;
 
 use regraft_prim::{Origin, Program, Type};
-use regraft_tensor::Tensor;
+use regraft_tensor::{DType, Size, Symbol, Tensor};
 
 use crate::Unsupported;
 use crate::kernel::Kernel;
@@ -46,6 +50,8 @@ pub enum Storage {
     Constant(Tensor),
     /// The [`Arena`](crate::Arena).
     Scratch,
+    /// Each thread, as a part of its `local` memory. It has no place in the table of pointers.
+    Local,
 }
 
 /// One thing to do. A `condition` is a buffer of one boolean.
@@ -62,6 +68,42 @@ pub enum Step {
     While { test: Vec<Step>, condition: BufferId, body: Vec<Step> },
 }
 
+impl Step {
+    /// The positions of the kernels in it, at any depth.
+    fn kernels(&self) -> Vec<usize> {
+        match self {
+            Step::Kernel(index) => vec![*index],
+            Step::Require(_) => Vec::new(),
+            Step::If { then: first, otherwise: second, .. }
+            | Step::While { test: first, body: second, .. } => {
+                first.iter().chain(second).flat_map(Step::kernels).collect()
+            }
+        }
+    }
+
+    fn regions_mut(&mut self) -> Vec<&mut Vec<Step>> {
+        match self {
+            Step::Kernel(_) | Step::Require(_) => Vec::new(),
+            Step::If { then: first, otherwise: second, .. }
+            | Step::While { test: first, body: second, .. } => {
+                vec![first, second]
+            }
+        }
+    }
+}
+
+/// What fusion and the choice of methods need to know of a device.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// Floats in a vector.
+    pub(crate) lanes: usize,
+    /// The cache that one thread can count on.
+    pub(crate) cache_bytes: usize,
+}
+
+/// What an open size other than the batch is taken to be, where a choice depends on it.
+const TYPICAL_LENGTH: i64 = 128;
+
 /// A fused program. It is valid for every run that meets the program's requirements.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -69,13 +111,18 @@ pub struct Plan {
     /// Each with what its instructions were made from.
     pub(crate) kernels: Vec<(Kernel, Vec<Origin>)>,
     steps: Vec<Step>,
+    /// The symbols that count the items of an argument.
+    batches: Vec<Symbol>,
 }
 
 impl Plan {
     /// Fuses a program, if every instruction passes [`check`](crate::check).
-    pub(crate) fn new(program: &Program) -> Result<Plan, Unsupported> {
+    pub(crate) fn new(program: &Program, limits: Limits) -> Result<Plan, Unsupported> {
         crate::support::check_program(program)?;
-        planner::plan(program)
+        let mut plan = planner::plan(program, limits)?;
+        chains::join(&mut plan, limits);
+        plan.drop_unused_kernels();
+        Ok(plan)
     }
 
     /// Every buffer.
@@ -91,6 +138,35 @@ impl Plan {
     /// By [`Step::Kernel`], what its instructions were made from.
     pub fn origins(&self) -> impl Iterator<Item = &[Origin]> {
         self.kernels.iter().map(|(_, origins)| &origins[..])
+    }
+
+    /// What a size is likely to be, from 1 up. It never depends on a run, so that every run gets the same code.
+    pub(crate) fn typical(&self, size: &Size) -> usize {
+        let value =
+            size.evaluate(&|symbol| Some(if self.batches.contains(&symbol) { 1 } else { TYPICAL_LENGTH }));
+        value.unwrap_or(1).clamp(1, 1 << 24) as usize
+    }
+
+    /// A local buffer of floats, after the `used` ones.
+    fn local(&mut self, dims: &[Size], used: &mut Size) -> View {
+        let (ty, buffer) = (Type::new(DType::F32, dims), BufferId(self.buffers.len()));
+        let end = &*used + ty.count().ceil_div(16) * 16;
+        self.buffers.push(Buffer { ty, storage: Storage::Local });
+        View { offset: std::mem::replace(used, end), ..View::contiguous(buffer, dims) }
+    }
+
+    fn drop_unused_kernels(&mut self) {
+        let mut old: Vec<_> = self.kernels.drain(..).map(Some).collect();
+        let mut pending: Vec<&mut Step> = self.steps.iter_mut().rev().collect();
+        while let Some(step) = pending.pop() {
+            match step {
+                Step::Kernel(index) => {
+                    self.kernels.extend(old[*index].take());
+                    *index = self.kernels.len() - 1;
+                }
+                region => pending.extend(region.regions_mut().into_iter().flatten().rev()),
+            }
+        }
     }
 
     /// The constant that a view shows, if the view is the same in every run and repeats no element.

@@ -1,16 +1,19 @@
 //! Instructions that compute nothing: a change of view where that will do, else a copy.
 
-use regraft_prim::{Instruction, Padding, Prim, ReduceOp, SliceAxis};
-use regraft_tensor::{DType, Size};
+use regraft_prim::{Padding, Prim, ReduceOp, SliceAxis, Value};
+use regraft_tensor::Size;
 
 use super::Storage;
-use super::planner::Planner;
+use super::homes::{inside, part};
+use super::planner::{Planner, Scope};
 use crate::formula::{Formula, Op};
 use crate::kernel::{Gather, Kernel, Rows, Scatter};
-use crate::view::{Matrix, View, count};
+use crate::view::{Axis, Matrix, View, coalesced, count};
 
 impl Planner {
-    pub(super) fn movement(&mut self, instruction: &Instruction, operands: &[View]) -> View {
+    pub(super) fn movement(&mut self, scope: &mut Scope<'_>, value: Value) -> View {
+        let instruction = &scope.program[value];
+        let operands = &scope.operands(instruction);
         let (dtype, dims) = (instruction.ty.dtype, &instruction.ty.dims[..]);
         match &instruction.prim {
             Prim::Constant(tensor) => self.constant(tensor),
@@ -18,8 +21,14 @@ impl Planner {
             Prim::Broadcast => operands[0].broadcast(dims),
             Prim::Transpose(permutation) => operands[0].transposed(permutation),
             Prim::Slice(axes) => operands[0].sliced(axes, dims),
-            Prim::Pad(padding) => self.pad(&operands[0], &operands[1], padding),
-            Prim::Concat(axis) => self.concat(operands, *axis, dtype, dims),
+            Prim::Pad(padding) => {
+                let site = self.site(scope, value, dims);
+                self.pad(&operands[0], &operands[1], padding, site)
+            }
+            Prim::Concat(axis) => {
+                let site = self.site(scope, value, dims);
+                self.concat(operands, *axis, site)
+            }
             Prim::Gather { axis, batch_dims } => {
                 self.gather(&operands[0], &operands[1], *axis, *batch_dims, dims)
             }
@@ -30,7 +39,7 @@ impl Planner {
             }
             Prim::Sizes(sizes) => {
                 let output = self.scratch(dtype, dims);
-                self.emit(Kernel::Sizes(sizes.clone(), output.buffer));
+                self.emit(Kernel::Sizes(sizes.clone(), output.clone()));
                 output
             }
             Prim::Iota => {
@@ -43,6 +52,10 @@ impl Planner {
     }
 
     pub(super) fn copy(&mut self, from: &View, to: &View) {
+        if (from.buffer, &from.offset, coalesced(&from.axes)) == (to.buffer, &to.offset, coalesced(&to.axes))
+        {
+            return;
+        }
         let columns = common_run(&[from, to]);
         let formula = Formula::of(self.load(from, &columns), self.dtype(from));
         self.map(columns, formula, to);
@@ -61,8 +74,7 @@ impl Planner {
 
     /// The same elements, with those along the last axis adjacent.
     pub(super) fn with_adjacent_columns(&mut self, view: &View) -> View {
-        let adjacent = view.axes.last().is_none_or(|axis| axis.stride == 1 || axis.size == 1);
-        if adjacent { view.clone() } else { self.copied(view) }
+        if view.has_adjacent_columns() { view.clone() } else { self.copied(view) }
     }
 
     /// The formula's term that reads a view as rows of this length.
@@ -84,45 +96,41 @@ impl Planner {
         }
     }
 
-    pub(super) fn pad(&mut self, x: &View, fill: &View, padding: &[Padding]) -> View {
-        let inner = x.dims();
-        let spread = |(size, padding): (&Size, &Padding)| (size - 1).greater(0) * padding.interior + size;
-        let spans: Vec<_> = inner.iter().zip(padding).map(spread).collect();
-        let mut dims: Vec<_> =
-            spans.iter().zip(padding).map(|(span, padding)| span + &padding.low + &padding.high).collect();
-        let output = self.scratch(self.dtype(x), &dims);
-        let mut fill_part = |slices: &[SliceAxis], dims: &[Size]| {
+    /// Fills `output` with `x` and the padding around it.
+    pub(super) fn pad(&mut self, x: &View, fill: &View, padding: &[Padding], output: View) -> View {
+        let (inner, mut dims) = (x.dims(), output.dims());
+        let mut fill_part = |part: View| {
             self.copy(
-                &View { offset: fill.offset.clone(), ..View::uniform(fill.buffer, dims) },
-                &output.sliced(slices, dims),
+                &View { offset: fill.offset.clone(), ..View::uniform(fill.buffer, &part.dims()) },
+                &part,
             );
         };
+        // Only what is not `x`, which may be there already: on each axis, what the axes before it have left.
         let mut slices = vec![SliceAxis { start: Size::ZERO, step: 1 }; dims.len()];
-        if padding.iter().any(|padding| padding.interior > 0) {
-            fill_part(&slices, &dims);
-        } else {
-            // Only the margins: on each axis, those that the axes before it have left.
-            for (axis, Padding { low, high, .. }) in padding.iter().enumerate() {
-                for (start, width) in [(Size::ZERO, low), (low + &inner[axis], high)] {
-                    (slices[axis].start, dims[axis]) = (start, width.clone());
-                    fill_part(&slices, &dims);
-                }
-                (slices[axis].start, dims[axis]) = (low.clone(), inner[axis].clone());
+        for (axis, Padding { low, high, interior }) in padding.iter().enumerate() {
+            for (start, width) in [(Size::ZERO, low), (&dims[axis] - high, high)] {
+                (slices[axis].start, dims[axis]) = (start, width.clone());
+                fill_part(output.sliced(&slices, &dims));
+            }
+            (slices[axis], dims[axis]) =
+                (SliceAxis { start: low.clone(), step: *interior as i64 + 1 }, inner[axis].clone());
+            if *interior > 0 {
+                let mut gaps = output.sliced(&slices, &dims);
+                let stride = &output.axes[axis].stride;
+                (gaps.offset, gaps.axes[axis].size) = (&gaps.offset + stride, (&inner[axis] - 1).greater(0));
+                gaps.axes.insert(axis + 1, Axis::new(*interior, stride));
+                fill_part(gaps);
             }
         }
-        let middle = padding
-            .iter()
-            .map(|padding| SliceAxis { start: padding.low.clone(), step: padding.interior as i64 + 1 });
-        self.copy(x, &output.sliced(&middle.collect::<Vec<_>>(), &inner));
+        self.copy(x, &inside(&output, padding, &inner));
         output
     }
 
-    fn concat(&mut self, parts: &[View], axis: usize, dtype: DType, dims: &[Size]) -> View {
-        let output = self.scratch(dtype, dims);
-        let mut slices = vec![SliceAxis { start: Size::ZERO, step: 1 }; dims.len()];
-        for part in parts {
-            self.copy(part, &output.sliced(&slices, &part.dims()));
-            slices[axis].start = &slices[axis].start + &part.axes[axis].size;
+    fn concat(&mut self, parts: &[View], axis: usize, output: View) -> View {
+        let mut start = Size::ZERO;
+        for view in parts {
+            self.copy(view, &part(&output, axis, start.clone(), &view.dims()));
+            start = start + &view.axes[axis].size;
         }
         output
     }
@@ -146,7 +154,7 @@ impl Planner {
         let source = self.with_adjacent_columns(&source);
         let indices = self.reshape(indices, &[&picks[..batch_dims], &picks[batch_dims..]].map(product));
         let output = self.scratch(self.dtype(x), dims);
-        self.emit(Kernel::Gather(Gather { source, indices, output: output.buffer }));
+        self.emit(Kernel::Gather(Gather { source, indices, output: output.clone() }));
         output
     }
 }
@@ -154,7 +162,7 @@ impl Planner {
 /// A contiguous view as rows of this length.
 pub(super) fn contiguous_matrix(view: &View, columns: &Size) -> Matrix {
     debug_assert!(view.is_contiguous());
-    let rows = crate::view::Axis::new(count(&view.axes).floor_div(columns), columns);
+    let rows = Axis::new(count(&view.axes).floor_div(columns), columns);
     Matrix { rows: View { axes: vec![rows], ..view.clone() }, column_stride: Size::ONE }
 }
 

@@ -2,16 +2,18 @@
 
 use regraft_prim::{Instruction, Origin, Prim, Program, Type, Value};
 use regraft_tensor::{DType, Size, Tensor};
+use rustc_hash::FxHashMap;
 
 use super::groups::Groups;
-use super::{Buffer, BufferId, Plan, Step, Storage};
+use super::homes::hosts;
+use super::{Buffer, BufferId, Limits, Plan, Step, Storage};
 use crate::Unsupported;
 use crate::kernel::Kernel;
 use crate::simplify::simplify;
 use crate::view::View;
 
-#[derive(Default)]
 pub(super) struct Planner {
+    pub(super) limits: Limits,
     pub(super) plan: Plan,
     /// What the kernels that are being added come from.
     pub(super) origins: Vec<Origin>,
@@ -22,6 +24,12 @@ pub(super) struct Scope<'a> {
     pub(super) program: &'a Program,
     /// Several for a region; none for a value that is fused away.
     views: Vec<Vec<View>>,
+    /// By parameter, whether it is a constant that can be packed.
+    fixed: Vec<bool>,
+    /// See [`hosts`].
+    pub(super) hosts: Vec<Vec<Value>>,
+    /// See [`Planner::site`].
+    pub(super) sites: FxHashMap<Value, View>,
 }
 
 impl Scope<'_> {
@@ -29,13 +37,26 @@ impl Scope<'_> {
         &self.views[value.index()][0]
     }
 
-    fn operands(&self, instruction: &Instruction) -> Vec<View> {
+    /// Whether a value's view will be of a constant that can be packed. It need not have one yet.
+    pub(super) fn is_constant(&self, value: Value) -> bool {
+        match &self.program[value].prim {
+            Prim::Constant(tensor) => tensor.single().is_none(),
+            Prim::Parameter(index) => self.fixed[*index],
+            _ => false,
+        }
+    }
+
+    pub(super) fn operands(&self, instruction: &Instruction) -> Vec<View> {
         instruction.operands.iter().map(|&operand| self.view(operand).clone()).collect()
     }
 }
 
-pub(super) fn plan(program: &Program) -> Result<Plan, Unsupported> {
-    let mut planner = Planner::default();
+pub(super) fn plan(program: &Program, limits: Limits) -> Result<Plan, Unsupported> {
+    let leading =
+        |&parameter: &Value| program[parameter].ty.dims.split_first().filter(|(_, rest)| !rest.is_empty());
+    let batches =
+        program.parameters().iter().filter_map(|parameter| leading(parameter)?.0.as_symbol()).collect();
+    let mut planner = Planner { limits, plan: Plan { batches, ..Plan::default() }, origins: Vec::new() };
     let arguments: Vec<_> = (program.parameters().iter().enumerate())
         .map(|(index, &parameter)| planner.buffer(program[parameter].ty.clone(), Storage::Argument(index)))
         .collect();
@@ -66,11 +87,13 @@ impl Planner {
             what: format!("these sizes: {error}"),
         })?;
         let groups = Groups::new(program);
-        let mut scope = Scope { program, views: Vec::new() };
+        let fixed = arguments.iter().map(|view| self.plan.constant_under(view).is_some()).collect();
+        let mut scope =
+            Scope { program, views: Vec::new(), fixed, hosts: hosts(program), sites: FxHashMap::default() };
         for (value, instruction) in program.instructions() {
             self.origins = vec![instruction.origin];
             let views = match (groups.rooted_at(value), &instruction.prim) {
-                (Some(group), _) => vec![self.group(&scope, group)],
+                (Some(group), _) => vec![self.group(&mut scope, group)],
                 _ if groups.is_member(value) => Vec::new(),
                 (_, Prim::Parameter(index)) => vec![arguments[*index].clone()],
                 (_, Prim::Result(index)) => {
@@ -82,7 +105,7 @@ impl Planner {
                 (_, Prim::While { condition, body }) => {
                     self.repeat(&scope.operands(instruction), condition, body)?
                 }
-                _ => vec![self.movement(instruction, &scope.operands(instruction))],
+                _ => vec![self.movement(&mut scope, value)],
             };
             scope.views.push(views);
         }

@@ -57,6 +57,7 @@ impl Planner {
         destinations: &[View],
     ) -> Result<Vec<Step>, Unsupported> {
         let outer = std::mem::replace(&mut self.plan.steps, vec![Step::Require(program.clone())]);
+        let first_buffer = self.plan.buffers.len();
         let results = self.program(program, arguments)?;
         let mut moves: Vec<_> =
             results.into_iter().zip(destinations).filter(|(from, to)| from != *to).collect();
@@ -64,6 +65,15 @@ impl Planner {
         for (from, _) in &mut moves {
             if destinations.iter().any(|destination| destination.buffer == from.buffer) {
                 *from = self.copied(from);
+            }
+        }
+        for index in 0..moves.len() {
+            let (from, to) = moves[index].clone();
+            if from.buffer.0 >= first_buffer && self.coalesce(&from, to) {
+                let sources = moves.iter_mut().map(|(source, _)| source);
+                sources
+                    .filter(|source| source.buffer == from.buffer)
+                    .for_each(|source| source.buffer = to.buffer);
             }
         }
         moves.iter().for_each(|(from, to)| self.copy(from, to));

@@ -1,6 +1,6 @@
 //! Holds the generated kernels to what real TensorFlow did with each op.
 
-use regraft_codegen::Plan;
+use regraft_codegen::cpu::{Cpu, Isa, plan};
 use regraft_ir::{Graph, Interface, Module, NodeId, Port, Value};
 use regraft_prim::{Builder, Folding};
 use regraft_runtime::{Options, Session};
@@ -23,7 +23,8 @@ fn has_kernels(case: &Case, symbolic: bool) -> bool {
     let operands: Vec<_> = operands.collect();
     regraft_ops::lower(&case.node, &operands, &mut builder).is_ok_and(|results| {
         let program = builder.finish(&results);
-        Plan::new(&program).is_ok() && program.bind(&case.inputs()).is_ok()
+        plan(&program, &Cpu { isa: Isa::Generic, l2_bytes: 1 << 20 }).is_ok()
+            && program.bind(&case.inputs()).is_ok()
     })
 }
 

@@ -2,13 +2,16 @@
 //!
 //! Many small problems go into one program, so that the C compiler runs seldom.
 
+mod random;
+mod savings;
+
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use regraft_codegen::cpu::{Cpu, Isa, generate, plan};
 use regraft_prim::{
-    BinaryOp, Builder, Comparison, Extreme, Folding, Padding, Program, ReduceOp, Result, SliceAxis, Type,
-    UnaryOp, Value, WindowAxis,
+    BinaryOp, Builder, Comparison, Extreme, Folding, Program, ReduceOp, Result, SliceAxis, Type, UnaryOp,
+    Value,
 };
 use regraft_tensor::{DType, Size, Symbol, Tensor};
 
@@ -80,111 +83,6 @@ impl Batch {
         if self.draw(any::<bool>()) { self.b.binary(BinaryOp::Max, x, zero) } else { Ok(x) }
     }
 
-    fn window(&mut self, rank: usize) -> (Vec<WindowAxis>, Vec<Size>) {
-        let axis = |_| {
-            let (size, stride, dilation, low, high) =
-                self.draw((1..5usize, 1..4usize, 1..3usize, 0..3i64, 0..3i64));
-            let axis = WindowAxis { size, stride, dilation, low: Size::new(low), high: Size::new(high) };
-            let span = axis.span().known().unwrap();
-            (axis, self.size(span..=span + [30, 26, 4][rank - 1]))
-        };
-        (0..rank).map(axis).unzip()
-    }
-
-    fn product(&mut self) -> Result<Value> {
-        let batch = vec![self.size(1..=3); self.draw(0..2usize)];
-        let (m, k, n) = (self.size(0..=40), self.size(0..=20), self.size(1..=150));
-        let left = self.input(&[&batch[..], &[m, k.clone()]].concat());
-        let right = if self.draw(any::<bool>()) {
-            self.weights(&[&batch[..], &[k, n]].concat())
-        } else {
-            let transposed = self.weights(&[n, k]);
-            self.b.transpose(transposed, &[1, 0])?
-        };
-        let product = self.b.matmul(left, right)?;
-        self.finished(product)
-    }
-
-    fn convolution(&mut self) -> Result<Value> {
-        let (rank, depthwise) = self.draw((1..4usize, any::<bool>()));
-        let (groups, channels, filters) =
-            self.draw(if depthwise { (2..40usize, 1..2usize, 1..3usize) } else { (1..3, 1..6, 1..40) });
-        let ((window, spatial), images) = (self.window(rank), self.size(1..=2));
-        let x = self.input(&[&[images], &spatial[..], &[(groups * channels).into()]].concat());
-        let taps = window.iter().map(|axis| axis.size).chain([channels, groups * filters]);
-        let filter = self.weights(&taps.map(Size::from).collect::<Vec<_>>());
-        let convolved = self.b.conv(x, filter, &window, groups)?;
-        self.finished(convolved)
-    }
-
-    fn pooling(&mut self) -> Result<Value> {
-        let (rank, op) = self.draw((1..3usize, prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max])));
-        let ((window, spatial), channels) = (self.window(rank), self.size(1..=40));
-        let x = self.input(&[&[Size::ONE], &spatial[..], &[channels]].concat());
-        let pooled = self.b.pool(op, x, &window)?;
-        self.finished(pooled)
-    }
-
-    /// A chain of moves, reductions and elementwise work, in which any earlier value may be used again.
-    fn chain(&mut self) -> Result<Value> {
-        let dims = [self.size(1..=4), self.size(1..=9), self.size(1..=40)];
-        let mut values = vec![self.input(&dims)];
-        for _ in 0..self.draw(2..9) {
-            let (x, other) = (values[values.len() - 1], self.draw(prop::sample::select(values.clone())));
-            let (axis, dims) = (self.draw(0..5usize).min(2), self.b.dims(x));
-            let next = match self.draw(0..12) {
-                0 => {
-                    let permutation = self.draw(Just(vec![0, 1, 2]).prop_shuffle());
-                    self.b.transpose(x, &permutation)?
-                }
-                1 => self.b.reshape(x, &[&dims[0] * &dims[1], Size::ONE, dims[2].clone()])?,
-                2 => self.b.slice_axis(x, axis, &dims[axis] - 1, dims[axis].ceil_div(2), -2)?,
-                3 => self.b.concat(&[x, x], axis)?,
-                4 => {
-                    let paddings = [(); 3].map(|()| self.draw((0..3i64, 0..3i64)));
-                    let interior = self.draw(0..2usize);
-                    let paddings = paddings.map(|(low, high)| Padding {
-                        low: Size::new(low),
-                        high: Size::new(high),
-                        interior,
-                    });
-                    let fill = self.input(&[]);
-                    self.b.pad(x, fill, &paddings)?
-                }
-                5 | 6 => {
-                    let op =
-                        self.draw(prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max, ReduceOp::Min]));
-                    let axes = [axis, self.draw(0..3usize).max(axis)];
-                    self.b.reduce(op, x, &axes)?
-                }
-                7 => {
-                    let op = self.draw(prop::sample::select(vec![
-                        UnaryOp::Tanh,
-                        UnaryOp::Sigmoid,
-                        UnaryOp::Erfc,
-                        UnaryOp::Abs,
-                    ]));
-                    self.b.unary(op, x)?
-                }
-                8 => self.softmax(x, axis)?,
-                _ if self.b.dims(other).iter().zip(&dims).all(|(a, b)| a == b || *a == 1 || *b == 1) => {
-                    self.b.binary(BinaryOp::Add, x, other)?
-                }
-                _ => x,
-            };
-            values.push(next);
-        }
-        Ok(values[values.len() - 1])
-    }
-
-    fn softmax(&mut self, x: Value, axis: usize) -> Result<Value> {
-        let most = self.b.reduce(ReduceOp::Max, x, &[axis])?;
-        let shifted = self.b.binary(BinaryOp::Sub, x, most)?;
-        let powers = self.b.unary(UnaryOp::Exp, shifted)?;
-        let total = self.b.reduce(ReduceOp::Sum, powers, &[axis])?;
-        self.b.binary(BinaryOp::Div, powers, total)
-    }
-
     fn add(&mut self, count: usize, problem: fn(&mut Batch) -> Result<Value>) {
         for _ in 0..count {
             let result = problem(self).unwrap();
@@ -192,9 +90,10 @@ impl Batch {
         }
     }
 
-    fn check(self, isa: Isa) {
+    /// Returns the kinds of the kernels that ran.
+    fn check(self, cpu: Cpu) -> Vec<&'static str> {
         let program = self.b.finish(&self.results);
-        let (executable, pool) = (build(&program, isa), Pool::new(2));
+        let (executable, pool) = (build(&program, cpu), Pool::new(2));
         for run in 0..RUNS {
             let size = |size: &Size| {
                 size.evaluate(&|symbol| Some(self.symbols[symbol.0 as usize][run])).unwrap() as usize
@@ -209,6 +108,7 @@ impl Batch {
                 &program.run(&arguments).unwrap(),
             );
         }
+        kinds(&program, cpu)
     }
 }
 
@@ -225,10 +125,16 @@ fn noise(dims: &[usize], seed: u32) -> Tensor {
     Tensor::new(dims, (0..dims.iter().product::<usize>() as u32).map(element).collect())
 }
 
-fn build(program: &Program, isa: Isa) -> Executable {
+/// A small cache makes small problems take the paths of large ones.
+const AVX2: Cpu = Cpu { isa: Isa::Avx2, l2_bytes: 16 << 10 };
+
+fn kinds(program: &Program, cpu: Cpu) -> Vec<&'static str> {
+    generate(&plan(program, &cpu).unwrap(), &cpu).calls.iter().map(|call| call.kind).collect()
+}
+
+fn build(program: &Program, cpu: Cpu) -> Executable {
     let mut toolchain = Toolchain::find().unwrap().expect("the tests need a C compiler");
-    // A small cache makes small problems take the paths of large ones.
-    toolchain.cpu = Cpu { isa, l2_bytes: 16 << 10 };
+    toolchain.cpu = cpu;
     Executable::new(program.clone(), plan(program, &toolchain.cpu).unwrap(), &toolchain).unwrap()
 }
 
@@ -245,33 +151,6 @@ fn assert_agree(program: &Program, found: &[Tensor], expected: &[Tensor]) {
     }
 }
 
-/// Set `REGRAFT_SEEDS` to try more.
-fn random_problems(isa: Isa) {
-    for seed in 0..std::env::var("REGRAFT_SEEDS").map_or(1, |count| count.parse().unwrap()) {
-        let mut batch = Batch::new(4 * seed + isa as u64);
-        batch.add(5, Batch::product);
-        batch.add(6, Batch::convolution);
-        batch.add(2, Batch::pooling);
-        batch.add(10, Batch::chain);
-        batch.check(isa);
-    }
-}
-
-#[test]
-fn the_avx512_schedule_agrees_with_the_interpreter() {
-    random_problems(Isa::Avx512);
-}
-
-#[test]
-fn the_avx2_schedule_agrees_with_the_interpreter() {
-    random_problems(Isa::Avx2);
-}
-
-#[test]
-fn the_neon_schedule_agrees_with_the_interpreter() {
-    random_problems(Isa::Neon);
-}
-
 #[test]
 fn long_rows_are_split_and_summed_accurately() {
     let mut batch = Batch::new(0);
@@ -279,7 +158,7 @@ fn long_rows_are_split_and_summed_accurately() {
     let magnitudes = batch.b.unary(UnaryOp::Abs, x).unwrap();
     let total = batch.b.reduce(ReduceOp::Sum, magnitudes, &[1]).unwrap();
     batch.results = vec![magnitudes, total, batch.b.arg_reduce(Extreme::Greatest, x, 1).unwrap()];
-    batch.check(Isa::Avx2);
+    batch.check(AVX2);
 }
 
 #[test]
@@ -293,8 +172,7 @@ fn vector_functions_are_accurate_over_the_whole_range() {
     let parameter = b.parameter(Type::of(&x));
     let results = ops.map(|op| b.unary(op, parameter).unwrap());
     let (program, x) = (b.finish(&results), [x]);
-    let (found, expected) =
-        (build(&program, Isa::Avx2).run(&x, &Pool::new(1)).unwrap(), program.run(&x).unwrap());
+    let (found, expected) = (build(&program, AVX2).run(&x, &Pool::new(1)).unwrap(), program.run(&x).unwrap());
     for (op, (found, expected)) in ops.iter().zip(found.iter().zip(expected)) {
         let tolerance = if *op == UnaryOp::Erfc { 1e-5 } else { 1e-6 };
         for (found, expected) in found.to_f64s().unwrap().into_iter().zip(expected.to_f64s().unwrap()) {
@@ -314,7 +192,7 @@ fn a_product_is_not_fused_with_the_sum_after_it() {
     let [xx, yy] = [x, y].map(|value| b.binary(BinaryOp::Mul, value, value).unwrap());
     let difference = b.binary(BinaryOp::Sub, xx, yy).unwrap();
     let results =
-        build(&b.finish(&[difference]), Isa::Avx2).run(&[noise(&[20], 1), noise(&[20], 1)], &Pool::new(1));
+        build(&b.finish(&[difference]), AVX2).run(&[noise(&[20], 1), noise(&[20], 1)], &Pool::new(1));
     assert_eq!(results, Ok(vec![Tensor::vector([0f32; 20])]));
 }
 
@@ -329,7 +207,7 @@ fn subnormals_are_zero_within_kernels_only() -> Result<()> {
         b.binary(BinaryOp::Mul, parameter, huge)?,
         b.unary(UnaryOp::Log, parameter)?,
     ];
-    let found = build(&b.finish(&results), Isa::Avx2).run(&[x], &Pool::new(1)).unwrap();
+    let found = build(&b.finish(&results), AVX2).run(&[x], &Pool::new(1)).unwrap();
     let found: Vec<_> = found.iter().map(|tensor| tensor.to_f64s().unwrap()).collect();
     assert_eq!((&found[0][..], found[1][0], found[2][0]), (&[0.0, 0.0, 1.0][..], 0.0, f64::NEG_INFINITY));
     assert!((std::hint::black_box(f32::MIN_POSITIVE) / 2.0).is_subnormal());
@@ -355,7 +233,7 @@ fn the_steps_of_an_unrolled_loop_share_their_code() -> Result<()> {
         generate(&plan(&b.finish(&results), &cpu).unwrap(), &cpu).source.matches("for (").count()
     };
     assert_eq!(loops(unrolled(40)?), loops(unrolled(2)?));
-    unrolled(40)?.check(Isa::Avx2);
+    unrolled(40)?.check(AVX2);
     Ok(())
 }
 
@@ -364,7 +242,7 @@ fn an_index_out_of_range_is_rejected() {
     let mut b = Builder::new(Folding::Compact);
     let (table, indices) = (b.constant(noise(&[5, 3], 0)), b.parameter(Type::new(DType::I32, [2])));
     let rows = b.gather(table, indices, 0, 0).unwrap();
-    let executable = build(&b.finish(&[rows]), Isa::Generic);
+    let executable = build(&b.finish(&[rows]), Cpu { isa: Isa::Generic, ..AVX2 });
     let run = |index: i32| executable.run(&[Tensor::vector([0, index])], &Pool::new(1)).map(drop);
     assert_eq!([4, 5, -1].map(run), [Ok(()), Err(Failure::Rejected), Err(Failure::Rejected)]);
 }
@@ -395,7 +273,7 @@ fn loops_and_branches_run_natively() -> Result<()> {
     })?;
     let results = b.repeat_while(&state, condition, body)?;
     let program = b.finish(&results[..3]);
-    let executable = build(&program, Isa::Avx2);
+    let executable = build(&program, AVX2);
     for (batch, steps) in [(1, 0), (3, 1), (14, 7)] {
         let arguments = [noise(&[batch, 6], 1), noise(&[batch, 6], 2), Tensor::scalar(steps)];
         assert_agree(

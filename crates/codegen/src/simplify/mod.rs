@@ -1,5 +1,8 @@
 //! Rewrites a program into the forms that kernels take. No arithmetic is regrouped across instructions.
 
+mod phases;
+mod thin;
+
 use regraft_prim::{
     BinaryOp, Builder, Dims, Folding, Instruction, Padding, Prim, Program, ReduceOp, Result, Value,
     WindowAxis,
@@ -9,8 +12,13 @@ use regraft_tensor::{DType, Size};
 /// The longest window that is summed in one running total, which keeps the rounding error small.
 const LONGEST_POOLED_REDUCTION: usize = 4096;
 
-/// Afterward, every reduction is over the last axis, and pads that a window can absorb are gone.
 pub(crate) fn simplify(program: &Program) -> Result<Program> {
+    let program = normalize(program)?;
+    Ok(thin::thin(&program)?.unwrap_or(program))
+}
+
+/// Afterward, every reduction is over the last axis, and pads that a window can absorb are gone.
+fn normalize(program: &Program) -> Result<Program> {
     let mut b = Builder::new(Folding::Compact);
     let mut values = Vec::new();
     for (_, instruction) in program.instructions() {
@@ -73,6 +81,9 @@ fn with_axes_last(b: &mut Builder, x: Value, axes: &[usize]) -> Result<Value> {
 }
 
 fn conv(b: &mut Builder, x: Value, filter: Value, window: &[WindowAxis], groups: usize) -> Result<Value> {
+    if let Some(interleaved) = phases::split(b, [x, filter], window, groups)? {
+        return Ok(interleaved);
+    }
     let (mut x, window) = absorb_pad(b, x, window).unwrap_or((x, window.to_vec()));
     let taps = b.dims(filter);
     let (depth, filters) = (&taps[window.len()], &taps[window.len() + 1]);

@@ -7,6 +7,7 @@
 mod builder;
 mod error;
 mod interpret;
+mod loops;
 mod prim;
 mod program;
 

@@ -87,15 +87,20 @@ pub enum Prim {
 }
 
 impl Prim {
+    /// The programs that are nested in it.
+    pub fn regions(&self) -> Vec<&Program> {
+        match self {
+            Prim::If { then: first, otherwise: second } | Prim::While { condition: first, body: second } => {
+                vec![first, second]
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it is or holds a [`Prim::Check`], and so has to run even if nothing uses its result.
     pub(crate) fn checks(&self) -> bool {
-        match self {
-            Prim::Check(_) => true,
-            Prim::If { then: first, otherwise: second } | Prim::While { condition: first, body: second } => {
-                first.instructions().chain(second.instructions()).any(|(_, inner)| inner.prim.checks())
-            }
-            _ => false,
-        }
+        let mut nested = self.regions().into_iter().flat_map(Program::instructions);
+        matches!(self, Prim::Check(_)) || nested.any(|(_, inner)| inner.prim.checks())
     }
 }
 

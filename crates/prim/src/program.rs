@@ -166,6 +166,42 @@ impl Program {
         bindings.check(self)?;
         Ok(bindings)
     }
+
+    /// The value whose elements these are, in whatever shape.
+    pub(crate) fn before_reshapes(&self, mut value: Value) -> Value {
+        while self[value].prim == Prim::Reshape {
+            value = self[value].operands[0];
+        }
+        value
+    }
+
+    /// The program that computes `results`, with the checks and the parameters that it has.
+    pub(crate) fn without_dead_code(self, results: &[Value]) -> Program {
+        let Program { instructions, parameters, requirements, .. } = self;
+        let mut live = vec![false; instructions.len()];
+        results.iter().chain(&parameters).for_each(|value| live[value.index()] = true);
+        for (index, instruction) in instructions.iter().enumerate().rev() {
+            live[index] |= instruction.prim.checks();
+            if live[index] {
+                instruction.operands.iter().for_each(|operand| live[operand.index()] = true);
+            }
+        }
+        let (mut kept, mut renumbered) = (Vec::new(), Vec::new());
+        for (mut instruction, live) in instructions.into_iter().zip(live) {
+            renumbered.push(Value(kept.len() as u32));
+            if live {
+                instruction.operands.iter_mut().for_each(|operand| *operand = renumbered[operand.index()]);
+                kept.push(instruction);
+            }
+        }
+        let renumber = |values: &[Value]| values.iter().map(|value| renumbered[value.index()]).collect();
+        Program {
+            instructions: kept,
+            parameters: renumber(&parameters),
+            results: renumber(results),
+            requirements,
+        }
+    }
 }
 
 impl Index<Value> for Program {

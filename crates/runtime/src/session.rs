@@ -130,11 +130,11 @@ impl Stepper {
         };
         // A kernel knows only that something is wrong. The interpreter names the node and the value.
         let mut interpreter = self.interpreter.lock().unwrap_or_else(PoisonError::into_inner);
-        let outputs = interpreter.run(inputs)?;
-        let allowed = allow_stepping(&self.engine, &interpreter, &why);
+        let outputs = interpreter.run(inputs);
+        let outputs = outputs.and_then(|all| allow_stepping(&self.engine, &interpreter, &why).map(|()| all));
         drop(interpreter);
-        compiled.was_bypassed(&why);
-        allowed.map(|()| outputs)
+        compiled.was_bypassed();
+        outputs
     }
 }
 

@@ -1,7 +1,7 @@
 //! Slice and StridedSlice.
 
-use regraft_prim::{Dims, SliceAxis, Value};
-use regraft_tensor::{Dim, Size};
+use regraft_prim::{Comparison, Dims, SliceAxis, Value};
+use regraft_tensor::{DType, Dim, Size};
 
 use crate::lowering::ensure;
 use crate::{Lowered, Lowering, OpSpec, register_ops};
@@ -41,8 +41,13 @@ fn slice(cx: &mut Lowering<'_>) -> Lowered<Value> {
 enum Index {
     Ellipsis,
     NewAxis,
-    Element(Dim),
-    Range { begin: Bound, end: Bound, step: i64 },
+    /// With its place in `begin`.
+    Element(Dim, usize),
+    Range {
+        begin: Bound,
+        end: Bound,
+        step: i64,
+    },
 }
 
 #[derive(Clone)]
@@ -75,7 +80,7 @@ fn indices(cx: &mut Lowering<'_>) -> Lowered<Vec<Index>> {
             Index::NewAxis
         } else if is_in(shrink) {
             ensure!(step > 0, "the stride of a single index must be positive");
-            Index::Element(begin)
+            Index::Element(begin, position)
         } else {
             ensure!(step != 0, "a stride must not be zero");
             // No axis is long enough to tell a larger stride from this one.
@@ -89,7 +94,7 @@ fn indices(cx: &mut Lowering<'_>) -> Lowered<Vec<Index>> {
 /// Spells out the ellipsis, which is at the end if there is none.
 fn expanded(mut indices: Vec<Index>, rank: usize) -> Lowered<Vec<Index>> {
     let taken =
-        indices.iter().filter(|index| matches!(index, Index::Element(_) | Index::Range { .. })).count();
+        indices.iter().filter(|index| matches!(index, Index::Element(..) | Index::Range { .. })).count();
     ensure!(taken <= rank, "{taken} indices are too many for {rank} axes");
     let ellipsis = indices.iter().position(|index| matches!(index, Index::Ellipsis));
     let place = ellipsis.map_or(indices.len()..indices.len(), |at| at..at + 1);
@@ -126,14 +131,16 @@ fn extent(cx: &Lowering<'_>, begin: Bound, end: Bound, step: i64, size: &Size) -
 pub(super) fn strided(cx: &mut Lowering<'_>, x: Value) -> Lowered<Value> {
     let sizes = cx.dims(x);
     let (mut axes, mut counts, mut result) = (Vec::new(), Dims::new(), Dims::new());
+    let mut picks = Vec::new();
     for index in expanded(indices(cx)?, sizes.len())? {
         let size = sizes.get(axes.len()).unwrap_or(&Size::ONE).clone();
         match index {
             Index::Ellipsis | Index::NewAxis => result.push(Size::ONE),
-            Index::Element(index) => {
-                let start = position(cx, index, &size).map_or_else(|| cx.unknown_size("an index"), Ok)?;
-                axes.push(SliceAxis { start, step: 1 });
-                counts.push(Size::ONE);
+            Index::Element(index, place) => {
+                let start = position(cx, index, &size);
+                picks.extend(start.is_none().then_some((axes.len(), place)));
+                counts.push(if start.is_some() { Size::ONE } else { size });
+                axes.push(SliceAxis { start: start.unwrap_or(Size::ZERO), step: 1 });
             }
             Index::Range { begin, end, step } => {
                 let (start, count) = match extent(cx, begin, end, step, &size) {
@@ -148,6 +155,20 @@ pub(super) fn strided(cx: &mut Lowering<'_>, x: Value) -> Lowered<Value> {
             }
         }
     }
-    let sliced = cx.slice(x, &axes, &counts)?;
+    let mut sliced = cx.slice(x, &axes, &counts)?;
+    for (axis, place) in picks {
+        sliced = pick(cx, sliced, axis, place)?;
+    }
     Ok(cx.reshape(sliced, &result)?)
+}
+
+/// Keeps one position along an axis, which only the run knows, as for `x[i]` in a loop.
+fn pick(cx: &mut Lowering<'_>, x: Value, axis: usize, place: usize) -> Lowered<Value> {
+    let (begin, size) = (cx.ranked(1, 1)?, cx.dims(x).remove(axis));
+    let index = cx.slice_axis(begin, 0, place.into(), Size::ONE, 1)?;
+    let index = cx.convert(index, DType::I64)?;
+    let (size, is_from_end) = (cx.size_as(DType::I64, &size)?, cx.against(Comparison::Less, index, 0.0)?);
+    let from_end = cx.add(index, size)?;
+    let index = cx.select(is_from_end, from_end, index)?;
+    Ok(cx.gather(x, index, axis, 0)?)
 }

@@ -70,30 +70,7 @@ impl Builder {
 
     /// The program that computes `results`, without the instructions that neither they nor a check need.
     pub fn finish(self, results: &[Value]) -> Program {
-        let Program { instructions, parameters, requirements, .. } = self.program;
-        let mut live = vec![false; instructions.len()];
-        results.iter().chain(&parameters).for_each(|value| live[value.index()] = true);
-        for (index, instruction) in instructions.iter().enumerate().rev() {
-            live[index] |= instruction.prim.checks();
-            if live[index] {
-                instruction.operands.iter().for_each(|operand| live[operand.index()] = true);
-            }
-        }
-        let (mut kept, mut renumbered) = (Vec::new(), Vec::new());
-        for (mut instruction, live) in instructions.into_iter().zip(live) {
-            renumbered.push(Value(kept.len() as u32));
-            if live {
-                instruction.operands.iter_mut().for_each(|operand| *operand = renumbered[operand.index()]);
-                kept.push(instruction);
-            }
-        }
-        let renumber = |values: &[Value]| values.iter().map(|value| renumbered[value.index()]).collect();
-        Program {
-            instructions: kept,
-            parameters: renumber(&parameters),
-            results: renumber(results),
-            requirements,
-        }
+        self.program.without_dead_code(results)
     }
 
     /// The instruction that defines a value.
@@ -213,6 +190,18 @@ impl Builder {
         let ty = instruction.ty.clone();
         let parameter = matches!(instruction.prim, Prim::Parameter(_));
         if parameter { Ok(self.parameter(ty)) } else { self.emit(instruction.prim.clone(), operands, ty) }
+    }
+
+    /// Takes for granted what another program does.
+    pub(crate) fn require_all(&mut self, other: &Program) -> Result<()> {
+        other.requirements.iter().try_for_each(|Requirement { condition, message, origin }| {
+            self.origin = *origin;
+            self.require(condition.clone(), |_| message.clone())
+        })
+    }
+
+    pub(crate) fn before_reshapes(&self, value: Value) -> Value {
+        self.program.before_reshapes(value)
     }
 
     fn require_sizes(&mut self, dims: &[Size]) -> Result<()> {

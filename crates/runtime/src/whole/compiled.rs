@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use regraft_codegen::cpu;
 use regraft_ir::{Diagnostic, Module, Result};
-use regraft_ops::{Interpreter, LowerError, effects};
+use regraft_ops::{Interpreter, LowerError};
 use regraft_prim::Origin;
 use regraft_tensor::{Shape, Size, Tensor};
 
-use super::refusal::{Attempt, Refusal};
-use super::{Whole, declared_shapes, input_types, raised, walk};
+use super::refusal::Attempt;
+use super::{Whole, declared_shapes, input_types, raised, variables, walk};
 use crate::engine::Engine;
 use crate::native::{Executable, Failure};
 use crate::stage::{MOST_VARIANTS, out_of_memory};
@@ -32,6 +32,8 @@ struct Variants {
     built: Vec<(Arc<Executable>, Vec<Vec<usize>>)>,
     /// Why there will be no more.
     refusal: Option<Diagnostic>,
+    /// The last sizes that some node is not valid for, and why.
+    invalid: Option<(Vec<Vec<usize>>, Diagnostic)>,
 }
 
 impl Compiled {
@@ -41,9 +43,7 @@ impl Compiled {
         module: &Arc<Module>,
         state: &mut Interpreter,
     ) -> Result<Compiled> {
-        let (declared, needed) = (declared_shapes(module), module.main.needed_by_call());
-        let may_write =
-            module.main.nodes().any(|(id, node)| needed[id.index()] && effects(module, node).writes);
+        let (declared, may_write) = (declared_shapes(module), variables::may_write(module));
         let (engine, module, variants) = (engine.clone(), raised(module)?, Mutex::default());
         let compiled = Compiled { engine, module, declared, may_write, variants };
         match compiled.lower(state, &compiled.declared) {
@@ -76,10 +76,11 @@ impl Compiled {
         }
     }
 
-    /// Takes note that the interpreter has finished a call.
-    pub(crate) fn was_bypassed(&self, why: &Diagnostic) {
+    /// Takes note that the interpreter has taken a call.
+    pub(crate) fn was_bypassed(&self) {
         if self.may_write {
-            *lock(&self.variants) = Variants { refusal: Some(why.clone()), ..Variants::default() };
+            let mut variants = lock(&self.variants);
+            (variants.unbuilt, variants.built) = (None, Vec::new());
         }
     }
 
@@ -98,17 +99,22 @@ impl Compiled {
             }
             return Ok(Ok(executable.clone()));
         }
-        if let Some(refusal) = &variants.refusal {
+        let invalid =
+            variants.invalid.as_ref().filter(|(last, _)| sizes().eq(last.iter().map(Vec::as_slice)));
+        if let Some(refusal) = variants.refusal.as_ref().or(invalid.map(|(_, why)| why)) {
             return Ok(Err(refusal.clone()));
         }
         let _span = tracing::info_span!("compiling").entered();
         let Whole { program, nodes } = match self.lower_for(inputs, &mut variants, &mut lock(state)) {
             Ok(whole) => whole,
             Err(refusal) => {
-                // Other inputs may be valid where these are not.
-                let is_lasting = !matches!(refusal.why, LowerError::Invalid(_));
-                let why = refusal.into_diagnostic();
-                variants.refusal = is_lasting.then(|| why.clone());
+                let why = refusal.clone().into_diagnostic();
+                match refusal.why {
+                    LowerError::Invalid(_) => {
+                        variants.invalid = Some((sizes().map(<[_]>::to_vec).collect(), why.clone()))
+                    }
+                    _ => variants.refusal = Some(why.clone()),
+                }
                 return Ok(Err(why));
             }
         };
@@ -156,12 +162,12 @@ impl Compiled {
         };
         let general: Vec<_> = self.declared.iter().zip(inputs).enumerate().map(open).collect();
         let fixed: Vec<_> = inputs.iter().map(Tensor::shape).collect();
-        let symbolic = (general != self.declared && general != fixed).then(|| self.lower(state, &general));
+        let symbolic = (general != fixed).then(|| self.lower(state, &general));
         symbolic.and_then(Result::ok).filter(is_valid).map_or_else(|| self.lower(state, &fixed), Ok)
     }
 
     fn lower(&self, state: &mut Interpreter, shapes: &[Shape]) -> Attempt<Whole> {
-        walk::lower(&self.module, state, input_types(&self.module, shapes).map_err(Refusal::from)?)
+        walk::lower(&self.module, state, &input_types(&self.module, shapes)?, shapes == self.declared)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a value of a graph stands for in the program.
 
-use regraft_ir::{FromAttr, Node};
+use regraft_ir::{FromAttr, Name, Node};
 use regraft_prim::{Builder, Origin, Value};
 use regraft_tensor::Tensor;
 
@@ -11,8 +11,8 @@ use super::rows::Rows;
 #[derive(Clone)]
 pub(super) enum Item {
     Tensor(Value),
-    /// The handle of a resource variable that holds this.
-    Variable(Tensor),
+    /// The handle of a resource variable, with its shared name and its value.
+    Variable(Name, Tensor),
     List(Rows),
     /// The handle of the `TensorArray` that this node made.
     Handle(Origin),
@@ -40,7 +40,7 @@ impl Item {
             Item::Tensor(value) => vec![value],
             Item::List(rows) => rows.values_mut(),
             Item::Array(_, array) => array.values_mut(),
-            Item::Variable(_) | Item::Handle(_) | Item::Dead | Item::Refused(_) => Vec::new(),
+            Item::Variable(..) | Item::Handle(_) | Item::Dead | Item::Refused(_) => Vec::new(),
         }
     }
 
@@ -64,6 +64,9 @@ impl Item {
             }
             (Item::List(rows), Item::List(other)) => rows.widen(b, other, theirs),
             (Item::Array(_, array), Item::Array(_, other)) => array.rows.widen(b, &other.rows, theirs),
+            (Item::Variable(ours, value), Item::Variable(other, same)) if ours == other && value == same => {
+                Ok(false)
+            }
             (Item::Handle(ours), Item::Handle(other)) if ours == other => Ok(false),
             _ => refuse("the run decides which variable or array it gives"),
         }

@@ -47,7 +47,7 @@ pub(crate) fn lower_whole(module: &Module, shapes: &[Shape]) -> Result<Whole> {
         infer_types(&mut module)?;
         let inputs = input_types(&module, shapes)?;
         let module = raised(&Arc::new(module))?;
-        walk::lower(&module, &mut state, inputs).map_err(|refusal| refusal.into_diagnostic())
+        walk::lower(&module, &mut state, &inputs, true).map_err(|refusal| refusal.into_diagnostic())
     };
     lower().map_err(|error| module.locate(error))
 }

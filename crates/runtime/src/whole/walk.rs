@@ -6,12 +6,13 @@ use regraft_ir::{Attr, Graph, Module, Node, NodeId};
 use regraft_ops::{Interpreter, LowerError, effects, has_lowering, signature};
 use regraft_prim::{Builder, Folding, Origin, Prim, Program, Type};
 use regraft_tensor::{DType, Tensor};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arrays::{self, Array};
 use super::item::Item;
 use super::refusal::{Attempt, Refusal, refuse};
-use super::{Whole, lists, variables};
+use super::variables::{self, Variables};
+use super::{Whole, lists};
 use crate::stage::HEAVIEST_SIZE;
 
 /// How deeply calls, branches and loops may nest, since they do so on the thread's stack.
@@ -22,8 +23,7 @@ const MOST_NODES: usize = 1 << 20;
 
 pub(super) struct Walk<'a> {
     pub(super) module: &'a Module,
-    /// It holds the variables.
-    state: &'a mut Interpreter,
+    variables: Variables<'a>,
     /// By [`Origin`].
     nodes: Vec<&'a Node>,
     depth: usize,
@@ -44,20 +44,39 @@ impl Scope {
     }
 }
 
-pub(super) fn lower(module: &Module, state: &mut Interpreter, inputs: Vec<Type>) -> Attempt<Whole> {
-    let (graph, mut scope) = (&module.main, Scope::new(Origin::default()));
-    let mut walk = Walk { module, state, nodes: Vec::new(), depth: 0 };
+/// `store` holds the variables. `is_general` says that the inputs' types are those of every call.
+pub(super) fn lower(
+    module: &Module,
+    store: &mut Interpreter,
+    inputs: &[Type],
+    is_general: bool,
+) -> Attempt<Whole> {
+    let variables = Variables { store, assigned: is_general.then(FxHashSet::default) };
+    let mut walk = Walk { module, variables, nodes: Vec::new(), depth: 0 };
+    // What was read before it turned out to be assigned is no constant after all.
+    loop {
+        let assigned = walk.variables.assigned.clone();
+        let whole = call(&mut walk, inputs)?;
+        if walk.variables.assigned == assigned {
+            return Ok(whole);
+        }
+        walk.nodes.clear();
+    }
+}
+
+fn call(walk: &mut Walk<'_>, inputs: &[Type]) -> Attempt<Whole> {
+    let (graph, mut scope) = (&walk.module.main, Scope::new(Origin::default()));
     let mut arguments = Vec::new();
     for (port, ty) in graph.interface().inputs.iter().zip(inputs) {
         scope.builder.set_origin(walk.origin(&graph[port.value.node])?);
-        arguments.push(Item::Tensor(scope.builder.parameter(ty)));
+        arguments.push(Item::Tensor(scope.builder.parameter(ty.clone())));
     }
     let mut results = Vec::new();
     for (port, item) in graph.interface().outputs.iter().zip(walk.graph(&mut scope, graph, arguments)?) {
         results.push(item.tensor().map_err(|refusal| refusal.at(&graph[port.value.node]))?);
     }
     arrays::check_uses(&mut scope)?;
-    let program = scope.builder.finish(&results);
+    let program = scope.builder.finish(&results).optimize_loops()?;
     walk.require_kernels(&program)?;
     Ok(Whole { program, nodes: walk.nodes.iter().map(|node| node.name.clone()).collect() })
 }
@@ -214,8 +233,8 @@ impl<'a> Walk<'a> {
             }
             op if op.starts_with("TensorList") => Ok(vec![lists::lower(b, node, operands)?]),
             op if op.starts_with("TensorArray") => arrays::lower(scope, origin, node, operands),
-            op if variables::OPS.contains(&op) => Ok(vec![variables::lower(b, self.state, node, operands)?]),
-            _ if effects(self.module, node).writes => refuse("compiled code keeps no state between calls"),
+            op if variables::OPS.contains(&op) => self.variables.lower(b, node, operands),
+            _ if effects(self.module, node).writes => refuse(variables::KEEPS_NO_STATE),
             _ => refuse("there is no native kernel for this op"),
         }
     }
@@ -226,11 +245,7 @@ impl<'a> Walk<'a> {
             node.into_iter().fold(Refusal::from(why), |refusal, node| refusal.at(node))
         };
         for (value, instruction) in program.instructions() {
-            if let Prim::If { then: first, otherwise: second }
-            | Prim::While { condition: first, body: second } = &instruction.prim
-            {
-                self.require_kernels(first).and_then(|()| self.require_kernels(second))?;
-            }
+            instruction.prim.regions().into_iter().try_for_each(|region| self.require_kernels(region))?;
             if instruction.ty.dims.iter().any(|size| size.weight() > HEAVIEST_SIZE) {
                 return Err(blame(instruction.origin, LowerError::NotStatic("a size".into())));
             }

@@ -1,4 +1,5 @@
 //! The CPU backend through its public API.
 
+mod flow;
 mod recorded;
 mod regions;

@@ -1,3 +1,5 @@
+pub(super) const FLOATS_IN_CACHE_LINE: usize = 16;
+
 /// A family of vector instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -15,6 +15,7 @@ mod product;
 mod rows;
 mod schedule;
 mod tiling;
+mod transpose;
 mod window;
 mod winograd;
 
@@ -54,6 +55,9 @@ pub struct Call {
     pub tasks: Size,
     /// A rough count of vector operations over all tasks, to decide whether threads pay.
     pub work: Size,
+    /// Whether it reads more weights than the cache keeps, but not many more. In a loop, it then gains by starting
+    /// with the tasks that it did last.
+    pub(crate) outgrows_cache: bool,
     /// The bytes that `local` has to point at: memory aligned to 64 bytes, which no other thread uses meanwhile.
     pub local_bytes: Size,
     /// What sort of kernel it is, in one word.
@@ -107,7 +111,9 @@ pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
             name
         });
         let (flops, bytes) = (kernel.flops(), kernel.bytes(plan));
-        code.calls.push(Call { function: name.clone(), slots, tasks, work, local_bytes, kind, flops, bytes });
+        let outgrows_cache = (cpu.l2_bytes * 3 / 4..=8 * cpu.l2_bytes).contains(&plan.typical(&bytes));
+        let function = name.clone();
+        code.calls.push(Call { function, slots, tasks, work, outgrows_cache, local_bytes, kind, flops, bytes });
     }
     code
 }

@@ -4,14 +4,13 @@ use regraft_prim::ReduceOp;
 use regraft_tensor::{DType, Size};
 
 use super::evaluate::finish;
+use super::machine::FLOATS_IN_CACHE_LINE;
 use super::schedule::Part;
 use super::tiling::{Tiling, is_small};
 use super::{Context, Effort, Packed};
 use crate::kernel::{Finish, Product};
 use crate::loops::{Builder, Expr, Lanes, Place, Var};
 use crate::view::{Axis, Matrix, Position, coalesced, count, distance};
-
-const FLOATS_IN_CACHE_LINE: usize = 16;
 
 /// Beyond this many rows, the wait for weights that are not yet in the cache no longer shows.
 const MOST_ROWS_TO_PREFETCH_FOR: usize = 1024;
@@ -305,7 +304,7 @@ impl Schedule<'_> {
         let has_rows = |matrix: &&Matrix| {
             !self.context.is_local(matrix.rows.buffer)
                 && matrix.column_stride == 1
-                && matrix.rows.axes.iter().any(|axis| axis.stride != 0)
+                && matrix.rows.axes.iter().any(|axis| axis.stride != 0 && axis.size != 1)
         };
         for matrix in formula.loads().chain([output]).filter(has_rows) {
             for row in rows {

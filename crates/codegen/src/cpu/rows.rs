@@ -1,6 +1,6 @@
 //! Elementwise work and reductions: for each row, one loop for each reduction and one for the result.
 
-use regraft_prim::{Comparison, Extreme, ReduceOp};
+use regraft_prim::{BinaryOp, Comparison, Extreme, ReduceOp};
 use regraft_tensor::{DType, Size};
 
 use super::evaluate::Row;
@@ -18,7 +18,7 @@ struct Schedule<'a> {
     kernel: &'a Rows,
     row: Row<'a>,
     vectors: bool,
-    /// A costly term that a reduction leaves in the output's row for the last loop, such as a softmax's exponential.
+    /// A costly term that a reduction leaves in the output's row for later loops, such as a softmax's exponential.
     stashed: Option<TermId>,
 }
 
@@ -69,7 +69,7 @@ impl Schedule<'_> {
                 Op::Reduce(op) => {
                     let stash = self.worth_stashing(term.operands[0]);
                     self.row.scalars[id] = Some(self.reduce(b, op, term.operands[0], stash));
-                    self.stashed = self.stashed.or(stash);
+                    self.stashed = stash.or(self.stashed);
                 }
                 Op::ArgReduce(extreme) => {
                     self.row.scalars[id] = Some(self.arg_reduce(b, extreme, term.operands[0]))
@@ -81,13 +81,14 @@ impl Schedule<'_> {
 
     fn worth_stashing(&self, reduced: TermId) -> Option<TermId> {
         let formula = &self.kernel.formula;
-        if self.kernel.reduces || self.stashed.is_some() {
-            return None;
-        }
-        let (last_loop, dtype) =
-            (formula.per_column(formula.result(), None), formula.terms[formula.result()].dtype);
-        let fits = |id: &TermId| formula.terms[*id].op.is_costly() && formula.terms[*id].dtype == dtype;
-        formula.per_column(reduced, None).into_iter().rfind(|id| fits(id) && last_loop.contains(id))
+        let (later, dtype) =
+            (formula.per_column(formula.result(), self.stashed), formula.terms[formula.result()].dtype);
+        let is_shared = |id: &TermId| formula.terms[*id].dtype == dtype && later.contains(id);
+        let is_slow = |id: &TermId| {
+            formula.terms[*id].op.is_costly() || formula.terms[*id].op == Op::Binary(BinaryOp::Div)
+        };
+        let last = formula.per_column(reduced, self.stashed).into_iter().rfind(is_shared)?;
+        (!self.kernel.reduces && formula.per_column(last, self.stashed).iter().any(is_slow)).then_some(last)
     }
 
     fn for_columns(

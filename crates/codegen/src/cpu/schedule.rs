@@ -2,7 +2,7 @@
 
 use regraft_tensor::Size;
 
-use super::{Cpu, Packed, dot, movement, product, rows, window, winograd};
+use super::{Cpu, Packed, dot, movement, product, rows, transpose, window, winograd};
 use crate::kernel::{Chain, Kernel, Product};
 use crate::loops::{Builder, Function, Lanes, Place};
 use crate::view::count;
@@ -78,7 +78,10 @@ pub(super) fn schedule(plan: &Plan, cpu: &Cpu, kernel: &Kernel, packed: &mut Vec
 
 fn single(b: &mut Builder, context: Context<'_>, kernel: &Kernel, packed: &mut Vec<Packed>) -> Effort {
     match kernel {
-        Kernel::Rows(rows) => rows::schedule(b, context, rows),
+        Kernel::Rows(rows) => match transpose::source(context, rows) {
+            Some(source) => transpose::schedule(b, context, rows, source),
+            None => rows::schedule(b, context, rows),
+        },
         Kernel::Product(product) if dot::suits(context, product) => {
             dot::schedule(b, context, product, packed)
         }

@@ -6,10 +6,11 @@ use regraft_prim::{ReduceOp, WindowAxis};
 use regraft_tensor::{DType, Size};
 
 use super::evaluate::finish;
+use super::machine::FLOATS_IN_CACHE_LINE;
 use super::{Context, Effort};
 use crate::kernel::{Taps, Window};
 use crate::loops::{Builder, Expr, Lanes, Var};
-use crate::view::Position;
+use crate::view::{Position, count};
 
 /// Wider windows are looped over rather than written out.
 const MOST_UNROLLED_TAPS: usize = 9;
@@ -108,6 +109,7 @@ impl Schedule<'_> {
         for (output, tap) in (0..outputs).flat_map(|output| (0..axis.size).map(move |tap| (output, tap))) {
             readers.entry(output * axis.stride + tap * axis.dilation).or_default().push((output, tap));
         }
+        self.prefetch_next_line(b, x, outputs);
         self.outputs(b, x, outputs, |b, at, sums| {
             let weights: Vec<_> = (0..axis.size).map(|tap| self.weight(b, at, &tap.into())).collect();
             for (&offset, readers) in &readers {
@@ -120,6 +122,24 @@ impl Schedule<'_> {
                 }
                 let value = self.input(b, at, &column);
                 readers.iter().for_each(|&(output, tap)| self.combine(b, sums[output], value, weights[tap]));
+            }
+        });
+    }
+
+    /// Fetches the rows that the next line adds under these outputs. A tile reads its pixels a vector at a time,
+    /// which the hardware does not foresee.
+    fn prefetch_next_line(&self, b: &mut Builder, x: &Size, outputs: usize) {
+        let (Window { input, axes: [down, across], .. }, context) = (self.kernel, self.context);
+        if 4 * context.plan.typical(&count(&input.axes)) <= context.cpu.l2_bytes || down.size == 1 {
+            return;
+        }
+        let pixel = &input.axes[2].stride;
+        let start = &self.image + (&self.top + down.span()) * &input.axes[1].stride + x * across.stride * pixel;
+        b.for_range(Size::ZERO, pixel * (outputs * across.stride), FLOATS_IN_CACHE_LINE, |b, along| {
+            for row in 0..down.stride.min(down.size) {
+                let at = &start + &input.axes[1].stride * row + &along;
+                let place = context.place(b, input.buffer, at, &Lanes::Scalar);
+                b.prefetch(place);
             }
         });
     }

@@ -21,6 +21,15 @@ INLINE int launch(const struct run *run, u64 mode, u32 call) {
   return calls[call].function(run->table, calls[call].slots, run->sizes, 0, run->launches[call].tasks, run->local);
 }
 
+/* The same, from the last task to the first. */
+INLINE int launch_backward(const struct run *run, u64 mode, u32 call) {
+  if (run->launches[call].is_handed_over) return hand_over(run, mode, call);
+  for (i64 task = run->launches[call].tasks; task > 0; task--) {
+    if (calls[call].function(run->table, calls[call].slots, run->sizes, task - 1, task, run->local)) return 1;
+  }
+  return 0;
+}
+
 /* Zero, or one more than the call that failed. */
 static __attribute__((noinline, unused)) int launch_each(const struct run *run, u64 mode, u32 first, u32 last) {
   for (u32 call = first; call <= last; call++) {
@@ -30,6 +39,7 @@ static __attribute__((noinline, unused)) int launch_each(const struct run *run, 
 }
 
 #define LAUNCH(call) if (launch(run, mode, call)) return call + 1
+#define LAUNCH_TO_AND_FRO(call) if (is_odd ? launch_backward(run, mode, call) : launch(run, mode, call)) return call + 1
 #define LAUNCH_EACH(first, last) do { const int status = launch_each(run, mode, first, last); if (status) return status; } while (0)
 #define REQUIRE(region) if (!run->allowed[region]) return -region - 1
 #define HOLDS(slot) (*(const flag *)run->table[slot])

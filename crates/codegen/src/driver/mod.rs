@@ -45,7 +45,7 @@ impl Driver {
         driver.print_calls(code);
         driver.source += include_str!("launch.c");
         driver.source += "\nstatic int take_steps(const struct run *run, u64 mode) {\n";
-        driver.print_steps(plan.steps(), 1, false);
+        driver.print_steps(code, plan.steps(), 1, false);
         driver.source += "  return 0;\n}\n";
         driver
     }
@@ -69,14 +69,16 @@ impl Driver {
         self.line(1, "{0}\n};\n");
     }
 
-    fn print_steps(&mut self, steps: &[Step], depth: usize, repeats: bool) {
+    fn print_steps(&mut self, code: &Code, steps: &[Step], depth: usize, repeats: bool) {
         let follows =
             |a: &Step, b: &Step| matches!((a, b), (Step::Kernel(a), Step::Kernel(b)) if a + 1 == *b);
         for stretch in steps.chunk_by(follows) {
             match &stretch[0] {
                 Step::Kernel(first) if repeats && stretch.len() <= MOST_DIRECT_CALLS => {
-                    (*first..first + stretch.len())
-                        .for_each(|call| self.line(depth, format_args!("LAUNCH({call});")));
+                    for call in *first..first + stretch.len() {
+                        let order = if code.calls[call].outgrows_cache { "_TO_AND_FRO" } else { "" };
+                        self.line(depth, format_args!("LAUNCH{order}({call});"));
+                    }
                 }
                 Step::Kernel(first) => {
                     self.line(depth, format_args!("LAUNCH_EACH({first}, {});", first + stretch.len() - 1));
@@ -88,16 +90,16 @@ impl Driver {
                 }
                 Step::If { condition, then, otherwise } => {
                     self.line(depth, format_args!("if (HOLDS({})) {{", condition.index()));
-                    self.print_steps(then, depth + 1, repeats);
+                    self.print_steps(code, then, depth + 1, repeats);
                     self.line(depth, "} else {");
-                    self.print_steps(otherwise, depth + 1, repeats);
+                    self.print_steps(code, otherwise, depth + 1, repeats);
                     self.line(depth, "}");
                 }
                 Step::While { test, condition, body } => {
-                    self.line(depth, "for (;;) {");
-                    self.print_steps(test, depth + 1, true);
+                    self.line(depth, "for (flag is_odd = 0;; is_odd = !is_odd) {");
+                    self.print_steps(code, test, depth + 1, true);
                     self.line(depth + 1, format_args!("if (!HOLDS({})) break;", condition.index()));
-                    self.print_steps(body, depth + 1, true);
+                    self.print_steps(code, body, depth + 1, true);
                     self.line(depth, "}");
                 }
             }

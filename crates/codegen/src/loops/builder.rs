@@ -99,6 +99,12 @@ impl Builder {
         self.function.body.push(Statement::Store(place, value));
     }
 
+    /// Copies four rows of four floats, as columns. Each place's stride is from one row to the next.
+    pub(crate) fn transpose_square(&mut self, to: Place, from: Place) {
+        self.function.arguments[to.argument].written = true;
+        self.function.body.push(Statement::TransposeSquare { to, from });
+    }
+
     pub(crate) fn prefetch(&mut self, place: Place) {
         self.function.body.push(Statement::Prefetch(place));
     }

@@ -100,6 +100,11 @@ impl Printer<'_> {
             Statement::Store(place, var) => {
                 format!("{}, {var});", self.vector_access("store", place, self.ty(var)))
             }
+            Statement::TransposeSquare { to, from } => {
+                let [to, from] =
+                    [to, from].map(|place| format!("&{}, {}", self.element(place), self.size(&place.stride)));
+                format!("transpose_square({to}, {from});")
+            }
             Statement::Prefetch(place) => {
                 format!("prefetch(a{}, {});", place.argument, self.size(&place.index))
             }

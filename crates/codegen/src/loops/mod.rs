@@ -104,6 +104,11 @@ enum Statement {
     /// An index that was computed as data.
     LetIndexFrom(Symbol, Var),
     Store(Place, Var),
+    /// Copies four rows of four floats, as columns. Each place's stride is from one row to the next.
+    TransposeSquare {
+        to: Place,
+        from: Place,
+    },
     /// Asks for memory that will be read soon. The address need not be valid.
     Prefetch(Place),
     /// Frees every vector register for what follows. Compilers would else keep constants in them, and spill sums.

@@ -4,6 +4,8 @@ typedef f32 vec __attribute__((vector_size(4 * LANES)));
 typedef i32 mask __attribute__((vector_size(4 * LANES)));
 typedef u32 bits __attribute__((vector_size(4 * LANES)));
 typedef f32 unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+typedef f32 quad __attribute__((vector_size(16)));
+typedef f32 unaligned_quad __attribute__((vector_size(16), aligned(4), may_alias));
 
 #ifndef __has_builtin
 #define __has_builtin(name) 0
@@ -82,11 +84,33 @@ INLINE vec load_first(const f32 *p, i64 count) { return __builtin_ia32_loadups51
 INLINE void store_first(f32 *p, i64 count, vec x) { __builtin_ia32_storeups512_mask(p, x, (1u << count) - 1); }
 #elif defined(WITH_AVX) && __has_builtin(__builtin_ia32_maskloadps256)
 INLINE vec load_first(const f32 *p, i64 count) { return __builtin_ia32_maskloadps256((const vec *)p, first_lanes(count)); }
-INLINE void store_first(f32 *p, i64 count, vec x) { __builtin_ia32_maskstoreps256((vec *)p, first_lanes(count), x); }
+/* A masked store takes some processors tens of cycles. */
+INLINE void store_first(f32 *p, i64 count, vec x) {
+  if (!__builtin_constant_p(count)) return __builtin_ia32_maskstoreps256((vec *)p, first_lanes(count), x);
+  if (count >= 4) *(unaligned_quad *)p = (quad){x[0], x[1], x[2], x[3]};
+  _Pragma("GCC unroll 4") for (int lane = count >= 4 ? 4 : 0; lane < count; lane++) p[lane] = x[lane];
+}
 #else
 INLINE vec load_first(const f32 *p, i64 count) { return load_strided_vec(p, 1, count); }
 INLINE void store_first(f32 *p, i64 count, vec x) { store_strided_vec(p, 1, count, x); }
 #endif
+
+/* Copies four rows of four floats, as columns. */
+#if __has_builtin(__builtin_shufflevector)
+#define PICK(x, y, a, b, c, d) __builtin_shufflevector(x, y, a, b, c, d)
+#else
+#define PICK(x, y, a, b, c, d) __builtin_shuffle(x, y, (i32 __attribute__((vector_size(16)))){a, b, c, d})
+#endif
+INLINE void transpose_square(f32 *to, i64 to_stride, const f32 *from, i64 stride) {
+#define ROW(row) (quad) * (const unaligned_quad *)(from + row * stride)
+  const quad a = PICK(ROW(0), ROW(1), 0, 4, 1, 5), b = PICK(ROW(2), ROW(3), 0, 4, 1, 5);
+  const quad c = PICK(ROW(0), ROW(1), 2, 6, 3, 7), d = PICK(ROW(2), ROW(3), 2, 6, 3, 7);
+#undef ROW
+  *(unaligned_quad *)to = PICK(a, b, 0, 1, 4, 5);
+  *(unaligned_quad *)(to + to_stride) = PICK(a, b, 2, 3, 6, 7);
+  *(unaligned_quad *)(to + 2 * to_stride) = PICK(c, d, 0, 1, 4, 5);
+  *(unaligned_quad *)(to + 3 * to_stride) = PICK(c, d, 2, 3, 6, 7);
+}
 
 INLINE mask equal_vec(vec x, vec y) { return x == y; }
 INLINE mask notequal_vec(vec x, vec y) { return x != y; }

@@ -2,23 +2,37 @@
 
 INLINE vec with_sign_of(vec magnitude, vec x) { return (vec)((bits)magnitude | ((bits)x & 0x80000000u)); }
 
-/* 2^n exp(r), with |r| <= ln(2)/2. The power is applied in two halves, so that it may overflow or underflow. */
-INLINE vec exp_vec(vec x) {
-  x = at_most(at_least(x, splat_vec(-104)), splat_vec(89));
-  vec shifted = x * 1.44269504f + 0x1.8p23f, n = shifted - 0x1.8p23f;
+/* exp(x) is 2^n exp(r), with |r| <= ln(2)/2. This is the second factor; the low bits of `power` get n + `bias`. */
+INLINE vec reduced_exp(vec x, f32 bias, bits *power) {
+  vec shifted = x * 1.44269504f + (0x1.8p23f + bias), n = shifted - (0x1.8p23f + bias);
   vec r = x - n * 0.693145751953125f - n * 1.42860682e-6f;
   vec p = (((1.390129001e-3f * r + 8.363162134e-3f) * r + 4.166685367e-2f) * r + 1.666657719e-1f) * r + 0.5f;
-  bits power = (bits)shifted - 0x4b400000u + 254, half = power >> 1;
-  return mul_vec(((p * r + 1) * r + 1) * (vec)(half << 23), (vec)((power - half) << 23));
+  *power = (bits)shifted;
+  return (p * r + 1) * r + 1;
 }
 
-INLINE vec sigmoid_vec(vec x) { return 1 / (1 + exp_vec(-x)); }
+/* The power is applied in two halves, so that it may overflow or underflow. */
+INLINE vec exp_vec(vec x) {
+  bits power;
+  vec reduced = reduced_exp(at_most(at_least(x, splat_vec(-104)), splat_vec(89)), 254, &power);
+  bits half = power >> 1;
+  return mul_vec(reduced * (vec)(half << 23), (vec)((power - half) << 23));
+}
+
+/* For x from -88 to 89. It overflows a little early, from 88.4. */
+INLINE vec bounded_exp(vec x) {
+  bits power;
+  vec reduced = reduced_exp(x, 127, &power);
+  return reduced * (vec)(power << 23);
+}
+
+INLINE vec sigmoid_vec(vec x) { return 1 / (1 + bounded_exp(at_most(at_least(-x, splat_vec(-88)), splat_vec(89)))); }
 
 /* Below 0.6, the form with exp would cancel. */
 INLINE vec tanh_vec(vec x) {
   vec a = abs_vec(x), s = x * x;
   vec p = (((-5.852164957e-3f * s + 2.075362555e-2f) * s - 5.376870365e-2f) * s + 1.333168895e-1f) * s - 3.333328326e-1f;
-  return with_sign_of(select_vec(a < 0.6f, p * s * a + a, 1 - 2 / (exp_vec(a + a) + 1)), x);
+  return with_sign_of(select_vec(a < 0.6f, p * s * a + a, 1 - 2 / (bounded_exp(at_most(a + a, splat_vec(88))) + 1)), x);
 }
 
 /* exp(-a^2) t P(t), with t = 1 / (1 + 0.4 a), for a from 0 to 10, where it underflows. */
@@ -26,7 +40,7 @@ INLINE vec erfc_of_positive(vec a) {
   vec t = 1 / (0.4f * a + 1);
   vec p = ((5.089480715e-2f * t - 2.906752000e-1f) * t + 4.920236247e-1f) * t - 1.817527015e-1f;
   p = (((p * t + 2.970927404e-1f) * t + 1.773447383e-1f) * t + 2.296073757e-1f) * t + 2.254641781e-1f;
-  return mul_vec(exp_vec(-a * a), t * p);
+  return mul_vec(bounded_exp(at_least(-a * a, splat_vec(-88))), t * p);
 }
 
 INLINE vec erfc_vec(vec x) {

@@ -143,7 +143,7 @@ impl Joiner<'_> {
         let bands = typical(&rows).div_ceil(wanted);
         let band_rows = typical(&rows).div_ceil(bands).next_multiple_of(step);
         let is_enough = typical(&items) * typical(&rows).div_ceil(band_rows) >= LEAST_BANDS / 2;
-        (std::env::var("NOCHAIN").is_err() && shapes.iter().all(agrees) && pays && is_enough).then(|| Chain {
+        (shapes.iter().all(agrees) && pays && is_enough).then(|| Chain {
             items,
             rows,
             band_rows,

@@ -12,9 +12,11 @@ use crate::view::{Axis, Matrix, View};
 /// What mixing one vector into a point, or out of one, takes, in the time of as many multiply-adds.
 const MIXING_COST: f64 = 12.0;
 /// The bytes of weights that are as dear as one multiply-add of vectors, to fetch and to keep.
-const BYTES_A_MULTIPLY_ADD: f64 = 5.0;
+const BYTES_A_MULTIPLY_ADD: f64 = 3.0;
 /// Winograd's method rounds more, so it has to gain clearly.
 const LEAST_GAIN: f64 = 1.15;
+/// A multiple of the rows in most tiles of a product.
+const BAND_TILES: usize = 12;
 
 pub(super) enum Method {
     Depthwise,
@@ -168,9 +170,7 @@ impl Planner {
         let [depth, filters] = [0, 1].map(|side| self.plan.typical(&widths[side]));
         let (weights, tile) = (4 * tiles.points() * depth * filters, 4 * tiles.points() * (depth + filters));
         let (count, cache) = (self.plan.typical(&tiles.count()), self.limits.cache_bytes);
-        let knob = |n: &str, d: usize| std::env::var(n).map_or(d, |v| v.parse().unwrap());
-        let rows = if weights <= cache / 2 { knob("B1", 12) } else { knob("B2", 12) };
-        (weights <= knob("WC", 2) * cache && count >= 4 * rows && count * tile > cache / 2).then_some(rows)
+        (weights <= 2 * cache && count >= 4 * BAND_TILES && count * tile > cache / 2).then_some(BAND_TILES)
     }
 
     /// With two spatial axes, and the channels adjacent.

@@ -82,7 +82,10 @@ fn exponentials(cx: &mut Lowering<'_>, x: Value) -> Lowered<[Value; 3]> {
 
 fn softmax(cx: &mut Lowering<'_>, x: Value) -> Lowered<Value> {
     let [_, powers, total] = exponentials(cx, x)?;
-    cx.div(powers, total)
+    let dtype = cx.dtype(total);
+    let one = cx.scalar(dtype, 1.0)?;
+    let share = cx.div(one, total)?;
+    cx.mul(powers, share)
 }
 
 fn log_softmax(cx: &mut Lowering<'_>, x: Value) -> Lowered<Value> {

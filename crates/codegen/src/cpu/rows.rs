@@ -13,10 +13,15 @@ use crate::view::Position;
 /// A long row is split into tasks of this many columns, and summed in parts this long to keep its rounding error small.
 const BLOCK: usize = 4096;
 
+/// A reduction's result comes long after its last element, so this many short rows are done side by side.
+const ROWS_AT_ONCE: usize = 4;
+const LONGEST_SHORT_ROW: usize = 512;
+
 struct Schedule<'a> {
     context: Context<'a>,
     kernel: &'a Rows,
-    row: Row<'a>,
+    /// The last may be repeated, so each step reads all of them before it writes any.
+    rows: Vec<Row<'a>>,
     vectors: bool,
     /// A costly term that a reduction leaves in the output's row for later loops, such as a softmax's exponential.
     stashed: Option<TermId>,
@@ -30,9 +35,18 @@ pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Rows) -> 
     let splits = !formula.terms.iter().any(|term| term.op.is_reduction());
     let blocks = if splits { columns.ceil_div(BLOCK) } else { Size::ONE };
     let (first, count) = context.rows_of(rows);
-    let tasks = b.for_tasks([count, blocks.clone()], |b, [row, block]| {
-        let row = Row::new(context, formula, Position::new([(&(first + row), rows)]), columns.clone());
-        let mut schedule = Schedule { context, kernel, row, vectors, stashed: None };
+    let are_many_and_short =
+        context.plan.typical(rows) >= 8 * ROWS_AT_ONCE && context.plan.typical(columns) <= LONGEST_SHORT_ROW;
+    let height = if vectors && !splits && are_many_and_short { ROWS_AT_ONCE } else { 1 };
+    let tasks = b.for_tasks([count.ceil_div(height), blocks.clone()], |b, [group, block]| {
+        let row = |offset: usize| {
+            let row = &group * height + offset;
+            let is_there = offset == 0 || count.floor_mod(height) == 0;
+            let row = if is_there { row } else { b.index(row.lesser(&count - 1)) };
+            Row::new(context, formula, Position::new([(&(&first + row), rows)]), columns.clone())
+        };
+        let rows = (0..height).map(row).collect();
+        let mut schedule = Schedule { context, kernel, rows, vectors, stashed: None };
         schedule.scalars(b);
         match (kernel.reduces, blocks == 1) {
             (true, _) => schedule.write(b, &Size::ZERO, &Lanes::Scalar),
@@ -68,13 +82,17 @@ impl Schedule<'_> {
             match term.op {
                 Op::Reduce(op) => {
                     let stash = self.worth_stashing(term.operands[0]);
-                    self.row.scalars[id] = Some(self.reduce(b, op, term.operands[0], stash));
+                    let totals = self.reduce(b, op, term.operands[0], stash);
+                    self.rows.iter_mut().zip(totals).for_each(|(row, total)| row.scalars[id] = Some(total));
                     self.stashed = stash.or(self.stashed);
                 }
                 Op::ArgReduce(extreme) => {
-                    self.row.scalars[id] = Some(self.arg_reduce(b, extreme, term.operands[0]))
+                    for row in 0..self.rows.len() {
+                        let position = self.arg_reduce(b, &self.rows[row], extreme, term.operands[0]);
+                        self.rows[row].scalars[id] = Some(position);
+                    }
                 }
-                _ => self.row.compute_scalar(b, id),
+                _ => self.rows.iter_mut().for_each(|row| row.compute_scalar(b, id)),
             }
         }
     }
@@ -105,22 +123,36 @@ impl Schedule<'_> {
         }
     }
 
-    fn compute(&self, b: &mut Builder, term: TermId, at: &Size, lanes: &Lanes) -> (Var, Vec<Option<Var>>) {
+    fn compute(
+        &self,
+        b: &mut Builder,
+        row: &Row<'_>,
+        term: TermId,
+        (at, lanes): (&Size, &Lanes),
+    ) -> (Var, Vec<Option<Var>>) {
         let is_needed = |stashed: &TermId| self.kernel.formula.per_column(term, None).contains(stashed);
         let given = self.stashed.filter(is_needed).map(|stashed| {
-            let place = self.row.place(b, &self.kernel.output, at, lanes);
+            let place = row.place(b, &self.kernel.output, at, lanes);
             (stashed, b.compute(Expr::Load(place)))
         });
-        self.row.compute(b, term, at, lanes, given)
+        row.compute(b, term, at, lanes, given)
     }
 
     fn write(&self, b: &mut Builder, at: &Size, lanes: &Lanes) {
-        let (result, _) = self.compute(b, self.kernel.formula.result(), at, lanes);
-        let place = self.row.place(b, &self.kernel.output, at, lanes);
-        b.store(place, result);
+        let result = |row| self.compute(b, row, self.kernel.formula.result(), (at, lanes)).0;
+        let results: Vec<_> = self.rows.iter().map(result).collect();
+        self.store(b, results, (at, lanes));
     }
 
-    fn reduce(&self, b: &mut Builder, op: ReduceOp, term: TermId, stash: Option<TermId>) -> Var {
+    fn store(&self, b: &mut Builder, values: impl IntoIterator<Item = Var>, (at, lanes): (&Size, &Lanes)) {
+        for (row, value) in self.rows.iter().zip(values) {
+            let place = row.place(b, &self.kernel.output, at, lanes);
+            b.store(place, value);
+        }
+    }
+
+    /// Gives each row's total.
+    fn reduce(&self, b: &mut Builder, op: ReduceOp, term: TermId, stash: Option<TermId>) -> Vec<Var> {
         let (dtype, columns) = (self.kernel.formula.terms[term].dtype, &self.kernel.columns);
         let is_short = Size::from(BLOCK).is_at_least(columns);
         let wide = if dtype == DType::F32 && op == ReduceOp::Sum && !(is_short && self.vectors) {
@@ -128,43 +160,44 @@ impl Schedule<'_> {
         } else {
             dtype
         };
-        let total = b.neutral(op, wide, &Lanes::Scalar);
-        let add_to_total = |b: &mut Builder, value: Var| {
+        let totals: Vec<_> = self.rows.iter().map(|_| b.neutral(op, wide, &Lanes::Scalar)).collect();
+        let add_to_total = |b: &mut Builder, row: usize, value: Var| {
             let value = b.compute(Expr::Convert(value, wide));
-            b.accumulate(op, total, value);
+            b.accumulate(op, totals[row], value);
         };
         b.for_range(Size::ZERO, columns.clone(), BLOCK, |b, start| {
             let count = b.index((columns - &start).lesser(BLOCK));
-            let partial = self.vectors.then(|| b.neutral(op, dtype, &Lanes::Full));
+            let partials: Vec<_> =
+                self.rows.iter().filter(|_| self.vectors).map(|_| b.neutral(op, dtype, &Lanes::Full)).collect();
             self.for_columns(b, &start, &count, |b, at, lanes| {
-                let (mut value, computed) = self.compute(b, term, &at, &lanes);
-                if let Some(costly) = stash.and_then(|stash| computed[stash]) {
-                    let place = self.row.place(b, &self.kernel.output, &at, &lanes);
-                    b.store(place, costly);
-                }
-                if let Lanes::First(count) = lanes {
-                    let (first, neutral) =
-                        (b.compute(Expr::FirstLanes(count)), b.neutral(op, dtype, &Lanes::Full));
-                    value = b.compute(Expr::Select(first, value, neutral));
-                }
-                match partial {
-                    Some(partial) => b.accumulate(op, partial, value),
-                    None => add_to_total(b, value),
+                let computed: Vec<_> =
+                    self.rows.iter().map(|row| self.compute(b, row, term, (&at, &lanes))).collect();
+                self.store(b, computed.iter().filter_map(|(_, terms)| terms[stash?]), (&at, &lanes));
+                for (row, (mut value, _)) in computed.into_iter().enumerate() {
+                    if let Lanes::First(count) = &lanes {
+                        let (first, neutral) =
+                            (b.compute(Expr::FirstLanes(count.clone())), b.neutral(op, dtype, &Lanes::Full));
+                        value = b.compute(Expr::Select(first, value, neutral));
+                    }
+                    match partials.get(row) {
+                        Some(&partial) => b.accumulate(op, partial, value),
+                        None => add_to_total(b, row, value),
+                    }
                 }
             });
-            if let Some(partial) = partial {
+            for (row, partial) in partials.into_iter().enumerate() {
                 let folded = b.compute(Expr::Fold(op, partial));
-                add_to_total(b, folded);
+                add_to_total(b, row, folded);
             }
         });
-        b.compute(Expr::Convert(total, dtype))
+        totals.iter().map(|&total| b.compute(Expr::Convert(total, dtype))).collect()
     }
 
-    fn arg_reduce(&self, b: &mut Builder, extreme: Extreme, term: TermId) -> Var {
-        let (first, _) = self.compute(b, term, &Size::ZERO, &Lanes::Scalar);
+    fn arg_reduce(&self, b: &mut Builder, row: &Row<'_>, extreme: Extreme, term: TermId) -> Var {
+        let (first, _) = self.compute(b, row, term, (&Size::ZERO, &Lanes::Scalar));
         let (best, position) = (b.compute(Expr::Copy(first)), b.compute(Expr::Index(Size::ZERO)));
         b.for_range(Size::ONE, self.kernel.columns.clone(), 1, |b, at| {
-            let (value, _) = self.compute(b, term, &at, &Lanes::Scalar);
+            let (value, _) = self.compute(b, row, term, (&at, &Lanes::Scalar));
             let (low, high) = if extreme == Extreme::Least { (value, best) } else { (best, value) };
             let beats = b.compute(Expr::Compare(Comparison::Less, low, high));
             // Any number beats a NaN.

@@ -55,7 +55,7 @@ impl Batch {
 
     /// A chain of moves, reductions and elementwise work, in which any earlier value may be used again.
     fn chain(&mut self) -> Result<Value> {
-        let dims = [self.size(1..=4), self.size(1..=9), self.size(1..=40)];
+        let dims = [self.size(1..=5), self.size(1..=21), self.size(1..=40)];
         let mut values = vec![self.input(&dims)];
         for _ in 0..self.draw(2..9) {
             let (x, other) = (values[values.len() - 1], self.draw(prop::sample::select(values.clone())));
@@ -182,6 +182,12 @@ impl Batch {
         self.convolve(joined, &[size, size], stride, 5)
     }
 
+    fn transposition(&mut self) -> Result<Value> {
+        let dims = [self.size(1..=3), self.size(1..=40), self.size(1..=40)];
+        let (x, order) = (self.input(&dims), self.draw(prop::sample::select(vec![[0, 2, 1], [2, 0, 1], [2, 1, 0]])));
+        self.b.transpose(x, &order)
+    }
+
     fn separable(&mut self) -> Result<Value> {
         let (channels, filters, stride) = self.draw((8..40usize, 1..30usize, 1..3usize));
         let dims = [self.size(1..=2), self.size(40..=50), self.draw(20..30i64).into(), channels.into()];
@@ -248,6 +254,7 @@ fn random_problems(isa: Isa) {
         batch.add(5, Batch::convolution);
         batch.add(2, Batch::pooling);
         batch.add(10, Batch::chain);
+        batch.add(3, Batch::transposition);
         batch.add(2, Batch::few_filters);
         batch.add(2, Batch::transposed);
         batch.add(2, Batch::network);

@@ -113,7 +113,17 @@ pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
         let (flops, bytes) = (kernel.flops(), kernel.bytes(plan));
         let outgrows_cache = (cpu.l2_bytes * 3 / 4..=8 * cpu.l2_bytes).contains(&plan.typical(&bytes));
         let function = name.clone();
-        code.calls.push(Call { function, slots, tasks, work, outgrows_cache, local_bytes, kind, flops, bytes });
+        code.calls.push(Call {
+            function,
+            slots,
+            tasks,
+            work,
+            outgrows_cache,
+            local_bytes,
+            kind,
+            flops,
+            bytes,
+        });
     }
     code
 }

@@ -167,8 +167,12 @@ impl Schedule<'_> {
         };
         b.for_range(Size::ZERO, columns.clone(), BLOCK, |b, start| {
             let count = b.index((columns - &start).lesser(BLOCK));
-            let partials: Vec<_> =
-                self.rows.iter().filter(|_| self.vectors).map(|_| b.neutral(op, dtype, &Lanes::Full)).collect();
+            let partials: Vec<_> = self
+                .rows
+                .iter()
+                .filter(|_| self.vectors)
+                .map(|_| b.neutral(op, dtype, &Lanes::Full))
+                .collect();
             self.for_columns(b, &start, &count, |b, at, lanes| {
                 let computed: Vec<_> =
                     self.rows.iter().map(|row| self.compute(b, row, term, (&at, &lanes))).collect();

@@ -134,7 +134,8 @@ impl Schedule<'_> {
             return;
         }
         let pixel = &input.axes[2].stride;
-        let start = &self.image + (&self.top + down.span()) * &input.axes[1].stride + x * across.stride * pixel;
+        let start =
+            &self.image + (&self.top + down.span()) * &input.axes[1].stride + x * across.stride * pixel;
         b.for_range(Size::ZERO, pixel * (outputs * across.stride), FLOATS_IN_CACHE_LINE, |b, along| {
             for row in 0..down.stride.min(down.size) {
                 let at = &start + &input.axes[1].stride * row + &along;

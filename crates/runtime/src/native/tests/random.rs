@@ -184,7 +184,8 @@ impl Batch {
 
     fn transposition(&mut self) -> Result<Value> {
         let dims = [self.size(1..=3), self.size(1..=40), self.size(1..=40)];
-        let (x, order) = (self.input(&dims), self.draw(prop::sample::select(vec![[0, 2, 1], [2, 0, 1], [2, 1, 0]])));
+        let (x, order) =
+            (self.input(&dims), self.draw(prop::sample::select(vec![[0, 2, 1], [2, 0, 1], [2, 1, 0]])));
         self.b.transpose(x, &order)
     }
 

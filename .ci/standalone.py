@@ -43,29 +43,29 @@ class Case:
     shapes: tuple[str, ...] = ()
 
 
-def cases(corpus: Path, zoo: Path) -> list[Case]:
-    def real(name: str, builds: list[Build], *shapes: str) -> Case:
-        model = json.loads((corpus / name / "case.json").read_text())["model"]
-        return Case(name, corpus / name / model, [corpus / name / "io.npz"], builds, shapes)
+def corpus_case(corpus: Path, name: str, builds: list[Build], *shapes: str) -> Case:
+    model = json.loads((corpus / name / "case.json").read_text())["model"]
+    return Case(name, corpus / name / model, [corpus / name / "io.npz"], builds, shapes)
 
-    def fixed(name: str, builds: list[Build]) -> Case:
+
+def zoo_case(zoo: Path, name: str, builds: list[Build], is_open: bool = False) -> Case:
+    if not is_open:
         return Case(name, zoo / name / "frozen.pb", [zoo / name / "io.npz"], builds)
+    folder = zoo / name / "open"
+    return Case(f"{name}-open", folder / "frozen.pb", [folder / "io.npz", folder / "io-batch8.npz"], builds)
 
-    def any_batch(name: str, builds: list[Build]) -> Case:
-        folder = zoo / name / "open"
-        records = [folder / "io.npz", folder / "io-batch8.npz"]
-        return Case(f"{name}-open", folder / "frozen.pb", records, builds)
 
+def cases(corpus: Path, zoo: Path) -> list[Case]:
     return [
-        real("utensor_mnist", [PLAIN, NO_THREADS]),
-        real("tfnet_keras_lstm", [PLAIN]),
-        real("kws_lstm", [PLAIN, SANITIZED, NEON], "Mfcc=batch,25,10"),
-        real("kws_ds_cnn", [SANITIZED, NEON, AVX512_SCHEDULE], "Mfcc=1,49,10"),
-        real("fsrcnn_x2", [PLAIN], "IteratorGetNext=1,height,width,1"),
-        any_batch("mlp", [PLAIN, SANITIZED, NEON, AVX512_SCHEDULE]),
-        any_batch("lstm", [PLAIN, AVX512_SCHEDULE]),
-        fixed("mobilenet_v2", [PLAIN]),
-        fixed("minilm", [PLAIN]),
+        corpus_case(corpus, "utensor_mnist", [PLAIN, NO_THREADS]),
+        corpus_case(corpus, "tfnet_keras_lstm", [PLAIN]),
+        corpus_case(corpus, "kws_lstm", [PLAIN, SANITIZED, NEON], "Mfcc=batch,25,10"),
+        corpus_case(corpus, "kws_ds_cnn", [SANITIZED, NEON, AVX512_SCHEDULE], "Mfcc=1,49,10"),
+        corpus_case(corpus, "fsrcnn_x2", [PLAIN], "IteratorGetNext=1,height,width,1"),
+        zoo_case(zoo, "mlp", [PLAIN, SANITIZED, NEON, AVX512_SCHEDULE], is_open=True),
+        zoo_case(zoo, "lstm", [PLAIN, AVX512_SCHEDULE], is_open=True),
+        zoo_case(zoo, "mobilenet_v2", [PLAIN]),
+        zoo_case(zoo, "minilm", [PLAIN]),
     ]
 
 
@@ -111,16 +111,20 @@ def compare(case: Case, build: Build, folder: Path, listing: str, record: Path) 
         np.testing.assert_allclose(got, want, tolerance, tolerance * np.abs(want).max(), err_msg=label)
 
 
+def compiled(regraft: Path, case: Case, build: Build, folder: Path) -> str:
+    flags = [f"--shape={shape}" for shape in case.shapes]
+    if case.model.is_file():
+        inputs, outputs = (",".join(arrays(case.records[0], role)) for role in ["in/", "out/"])
+        flags += ["--inputs", inputs, "--outputs", outputs]
+    return run(regraft, "compile", case.model, "-o", folder, *flags, *build.flags)
+
+
 def main(regraft: Path, corpus: Path, zoo: Path, scratch: Path) -> None:
     scratch.mkdir(parents=True, exist_ok=True)
     for case in cases(corpus, zoo):
-        flags = [f"--shape={shape}" for shape in case.shapes]
-        if case.model.is_file():
-            inputs, outputs = (",".join(arrays(case.records[0], role)) for role in ["in/", "out/"])
-            flags += ["--inputs", inputs, "--outputs", outputs]
         for build in case.builds:
             folder = scratch / f"{case.name}-{build.name}"
-            listing = run(regraft, "compile", case.model, "-o", folder, *flags, *build.flags)
+            listing = compiled(regraft, case, build, folder)
             run("make", "-C", folder, *build.variables)
             for record in case.records:
                 compare(case, build, folder, listing, record)

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::BufferId;
 use crate::formula::Formula;
-use crate::kernel::{Collect, Finish, Gather, Kernel, Product, Rows, Scatter, Spread, Taps, Window};
+use crate::kernel::{Collect, Finish, Gather, Kernel, Lines, Product, Rows, Scatter, Spread, Taps, Window};
 use crate::view::{Matrix, View};
 
 impl Kernel {
@@ -27,7 +27,9 @@ impl Kernel {
                     if let Taps::Weighted(weights) = taps { vec![weights.clone()] } else { Vec::new() };
                 [vec![input.clone()], weights, finished(finish, &input.axes[3].size)].concat()
             }
-            Kernel::Spread(Spread { input, output, .. }) => vec![input.clone(), output.clone()],
+            Kernel::Spread(Spread { input, output, .. })
+            | Kernel::Scan(_, Lines { input, output })
+            | Kernel::Sort(_, Lines { input, output }) => vec![input.clone(), output.clone()],
             Kernel::Collect(Collect { input, finish, .. }) => {
                 [vec![input.clone()], finished(finish, &input.axes[2].size)].concat()
             }
@@ -74,7 +76,9 @@ impl Kernel {
             Kernel::Window(Window { input, finish, .. }) | Kernel::Collect(Collect { input, finish, .. }) => {
                 (&mut finish.formula, &mut finish.output, vec![input])
             }
-            Kernel::Spread(Spread { input, output, .. }) => return vec![input, output],
+            Kernel::Spread(Spread { input, output, .. })
+            | Kernel::Scan(_, Lines { input, output })
+            | Kernel::Sort(_, Lines { input, output }) => return vec![input, output],
             Kernel::Chain(chain) => return chain.stages.iter_mut().flat_map(Kernel::views_mut).collect(),
             Kernel::Gather(Gather { source: from, indices, output })
             | Kernel::Scatter(Scatter { updates: from, indices, output, .. }) => {

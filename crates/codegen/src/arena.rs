@@ -58,6 +58,34 @@ impl Arena {
     }
 }
 
+/// The same for a device that cannot bind one block for reading and for writing at once: each scratch buffer gets a
+/// whole block, which others have before and after it.
+#[derive(Clone, Debug)]
+pub struct Slots {
+    /// By block, its buffers.
+    pub blocks: Vec<Vec<BufferId>>,
+}
+
+impl Slots {
+    /// They hold for every run. A block has to be as large as the largest of its buffers.
+    pub fn new(plan: &Plan) -> Slots {
+        // With each, the last step that needs it and its likely size.
+        let mut blocks: Vec<(Vec<BufferId>, usize, usize)> = Vec::new();
+        for Lifetime { buffer, first, last } in lifetimes(plan) {
+            let size = plan.typical(&plan.buffers()[buffer.index()].ty.count());
+            let free = blocks.iter_mut().filter(|(_, until, _)| *until < first);
+            match free.min_by_key(|(.., room)| (size.saturating_sub(*room), *room)) {
+                Some((buffers, until, room)) => {
+                    buffers.push(buffer);
+                    (*until, *room) = (last, size.max(*room));
+                }
+                None => blocks.push((vec![buffer], last, size)),
+            }
+        }
+        Slots { blocks: blocks.into_iter().map(|(buffers, ..)| buffers).collect() }
+    }
+}
+
 /// The first and the last step that need a scratch buffer.
 pub(crate) struct Lifetime {
     pub(crate) buffer: BufferId,
@@ -113,17 +141,23 @@ impl Lifetimes<'_> {
                     self.visit(test);
                     self.touch(&[*condition]);
                     self.visit(body);
-                    // What the loop takes from before it is needed again by the next iteration.
-                    for (_, last) in self
-                        .spans
-                        .iter_mut()
-                        .flatten()
-                        .filter(|(first, last)| *first <= start && *last > start)
-                    {
-                        *last = self.now;
-                    }
+                    self.close_loop(start);
+                }
+                Step::Repeat { body, .. } => {
+                    let start = self.now;
+                    self.visit(body);
+                    self.close_loop(start);
                 }
             }
+        }
+    }
+
+    /// What a loop takes from before it is needed again by the next iteration.
+    fn close_loop(&mut self, start: usize) {
+        for (_, last) in
+            self.spans.iter_mut().flatten().filter(|(first, last)| *first <= start && *last > start)
+        {
+            *last = self.now;
         }
     }
 

@@ -31,7 +31,12 @@ impl Kernel {
             Kernel::Spread(spread) => count(&spread.output.axes) * MIXING_FLOPS,
             Kernel::Collect(collect) => count(&collect.input.axes) * MIXING_FLOPS,
             Kernel::Chain(chain) => chain.stages.iter().map(Kernel::flops).sum(),
-            Kernel::Gather(_) | Kernel::Scatter(_) | Kernel::Sizes(..) | Kernel::Check(_) => Size::ZERO,
+            Kernel::Scan(_, lines) => count(&lines.input.axes),
+            Kernel::Gather(_)
+            | Kernel::Scatter(_)
+            | Kernel::Sort(..)
+            | Kernel::Sizes(..)
+            | Kernel::Check(_) => Size::ZERO,
         }
     }
 

@@ -37,6 +37,8 @@ pub(crate) enum Op {
     Compare(Comparison),
     Select,
     Convert,
+    /// Between types of one width.
+    Bitcast,
     /// Over the row.
     Reduce(ReduceOp),
     /// Over the row.
@@ -63,7 +65,7 @@ impl Op {
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Reduce(_) => floats(operands),
             Op::Select => result == DType::F32,
             Op::Convert => operands == [DType::Bool] && result == DType::F32,
-            Op::Position | Op::ArgReduce(_) => false,
+            Op::Position | Op::Bitcast | Op::ArgReduce(_) => false,
         }
     }
 }
@@ -114,14 +116,18 @@ impl Formula {
 
     /// The varying terms that have to be computed in each column to get `term`, when `given` is at hand.
     pub(crate) fn per_column(&self, term: TermId, given: Option<TermId>) -> Vec<TermId> {
+        self.missing(term, |id| !self.terms[id].varies || given == Some(id))
+    }
+
+    /// In order, the terms that have to be computed to get `term`.
+    pub(crate) fn missing(&self, term: TermId, is_at_hand: impl Fn(TermId) -> bool) -> Vec<TermId> {
         let mut needed = vec![false; term + 1];
         needed[term] = true;
-        let is_computed = |id: TermId| self.terms[id].varies && given != Some(id);
         for id in (0..=term).rev() {
-            if needed[id] && is_computed(id) {
+            if needed[id] && !is_at_hand(id) {
                 self.terms[id].operands.iter().for_each(|&operand| needed[operand] = true);
             }
         }
-        (0..=term).filter(|&id| needed[id] && is_computed(id)).collect()
+        (0..=term).filter(|&id| needed[id] && !is_at_hand(id)).collect()
     }
 }

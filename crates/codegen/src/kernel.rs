@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use regraft_prim::{ReduceOp, WindowAxis};
+use regraft_prim::{Extreme, ReduceOp, WindowAxis};
 use regraft_tensor::Size;
 
 use crate::filtering::Filtering;
@@ -20,6 +20,10 @@ pub(crate) enum Kernel {
     Chain(Chain),
     Gather(Gather),
     Scatter(Scatter),
+    /// Running reductions along the middle axis.
+    Scan(ReduceOp, Lines),
+    /// The positions that sort the middle axis. The last axis has one element.
+    Sort(Extreme, Lines),
     /// Writes these integers.
     Sizes(Arc<[Size]>, View),
     /// Fails unless every one of these booleans holds.
@@ -44,6 +48,8 @@ pub(crate) struct Product {
     pub(crate) left: View,
     pub(crate) rows: Vec<Axis>,
     pub(crate) depth: Vec<Axis>,
+    /// By spatial axis, if `left` shows windows that reach into padding which is not in memory.
+    pub(crate) borders: Vec<Border>,
     /// Has the batch's axes, then the depth, then the columns.
     pub(crate) right: View,
     /// If there is one, the batch of `right` is a constant filter's taps, which are mixed into these points.
@@ -51,6 +57,20 @@ pub(crate) struct Product {
     /// Whether the output has the batch inside each row, as the groups of a convolution do, and not outside.
     pub(crate) batch_is_inner: bool,
     pub(crate) finish: Finish,
+}
+
+/// One spatial axis of a convolution's input. Outside it, a [`Product`] reads zeros.
+#[derive(Clone, Debug)]
+pub(crate) struct Border {
+    pub(crate) window: WindowAxis,
+    pub(crate) input: Axis,
+}
+
+/// Two views of the shape `[outer, axis, inner]`.
+#[derive(Clone, Debug)]
+pub(crate) struct Lines {
+    pub(crate) input: View,
+    pub(crate) output: View,
 }
 
 /// A window that slides over each channel by itself: depthwise convolution and pooling.
@@ -149,6 +169,28 @@ pub(crate) struct Scatter {
     pub(crate) updates: View,
     /// `[rows, inner]`, contiguous.
     pub(crate) output: View,
+}
+
+impl Kernel {
+    /// One word for what it is.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Kernel::Rows(_) => "rows",
+            Kernel::Product(Product { filtering: None, .. }) => "product",
+            Kernel::Product(_) => "winograd",
+            Kernel::Window(_) => "window",
+            Kernel::Spread(_) => "spread",
+            Kernel::Collect(_) => "collect",
+            Kernel::Chain(chain) if matches!(chain.stages[0], Kernel::Spread(_)) => "winograd",
+            Kernel::Chain(_) => "chain",
+            Kernel::Gather(_) => "gather",
+            Kernel::Scatter(_) => "scatter",
+            Kernel::Scan(..) => "scan",
+            Kernel::Sort(..) => "sort",
+            Kernel::Sizes(..) => "sizes",
+            Kernel::Check(_) => "check",
+        }
+    }
 }
 
 impl Product {

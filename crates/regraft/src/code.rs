@@ -37,4 +37,5 @@ pub(crate) const BAD_SCRIPT: u16 = 780;
 pub(crate) const NO_SUCH_TRANSFORM: u16 = 781;
 pub(crate) const BAD_ARGUMENT: u16 = 782;
 pub(crate) const CANNOT_STAGE: u16 = 783;
+pub(crate) const IDLE_FLAG: u16 = 784;
 pub(crate) const TESTS_FAILED: u16 = 792;

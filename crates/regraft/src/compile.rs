@@ -6,7 +6,7 @@ use std::path::Path;
 use regraft_formats::{StagedFolder, write_atomically};
 use regraft_ir::{Diagnostic, Graph, Module, Result, did_you_mean};
 use regraft_pass::{Pipeline, Registry};
-use regraft_runtime::{Bundle, Isa, Prefix};
+use regraft_runtime::{Bundle, Emit, Isa, Prefix};
 use regraft_tensor::{Dim, Shape, Size, Symbol};
 
 use crate::code;
@@ -18,7 +18,9 @@ use crate::load::require_sound;
 pub struct CompileOptions {
     /// Starts the names of the files and of the C functions. The default is `model`.
     pub name: String,
-    /// The processor to schedule for. With one, the files are the same on every machine. The default is this one's.
+    /// What to write.
+    pub emit: Emit,
+    /// The processor to schedule C for. With one, the files are the same on every machine. The default is this one's.
     pub cpu: Option<Isa>,
     /// Inputs' shapes that say more than the model does, such as `ids=batch,128`. `?` leaves a size as it is, and
     /// the axes that have the same word share one run-time size.
@@ -27,12 +29,12 @@ pub struct CompileOptions {
 
 impl Default for CompileOptions {
     fn default() -> CompileOptions {
-        CompileOptions { name: "model".into(), cpu: None, shapes: Vec::new() }
+        CompileOptions { name: "model".into(), emit: Emit::C, cpu: None, shapes: Vec::new() }
     }
 }
 
-/// Writes C source, a header, weights, a Makefile and an example program into `folder`, whole or not at all.
-/// It returns a line for each input and output, as the C functions take them.
+/// Writes kernels, weights and what calls them into `folder`, whole or not at all. It returns a line for each input
+/// and output.
 ///
 /// The folder has to be new, empty, or an earlier result of the same name. A training flag is false unless it is an
 /// input, and variables keep the values that they have now.
@@ -48,7 +50,7 @@ pub fn compile(module: Module, options: &CompileOptions, folder: impl AsRef<Path
     require_sound(&module, |_| true)?;
     regraft_ops::infer_types(&mut module)?;
     let shapes = input_shapes(&module.main, &options.shapes).map_err(|error| module.locate(error))?;
-    let bundle = regraft_runtime::bundle(&module, &shapes, &prefix, options.cpu)?;
+    let bundle = regraft_runtime::bundle(&module, &shapes, &prefix, options.emit, options.cpu)?;
 
     let guard = |path: &Path| require_replaceable(path, &bundle);
     let staged = StagedFolder::new(folder, &guard)?;
@@ -71,7 +73,7 @@ fn require_replaceable(path: &Path, bundle: &Bundle) -> Result<()> {
         return refuse("something other than a folder that can be read".into());
     };
     let names = || entries.iter().map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry));
-    let is_earlier_result = fs::read(path.join("Makefile")).is_ok_and(|text| Bundle::is_own_makefile(&text));
+    let is_earlier_result = bundle.has_predecessor(|name| fs::read(path.join(name)).ok());
     let others =
         names().filter(|(name, entry)| !(is_earlier_result && bundle.owns(name) && entry.path().is_file()));
     others.map(|(name, _)| name).min().map_or(Ok(()), |name| refuse(format!("a folder that holds `{name}`")))

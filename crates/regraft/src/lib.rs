@@ -48,7 +48,7 @@ pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
 pub use regraft_legalize::{Device, Target};
 pub use regraft_pass::Gap;
 pub use regraft_pass::{self as pass, prelude};
-pub use regraft_runtime::{Backend, Isa, KernelProfile, Limits, Options, Profile, Session};
+pub use regraft_runtime::{Adapter, Backend, Emit, Isa, KernelProfile, Limits, Options, Profile, Session};
 pub use regraft_tensor::{self as tensor, Tensor};
 pub use run::{Named, bind_feeds, run};
 pub use verify::{Loss, LossMeter, Omission, OutputError, Verdict, VerifyOptions};

@@ -1,37 +1,37 @@
 //! What all the regions of one session share.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use regraft_ir::{Diagnostic, Name, Node, Result};
 
-use crate::Options;
-use crate::native::{Pool, Toolchain};
+use crate::device::Device;
+use crate::native::{Processor, Toolchain};
+use crate::{Adapter, Backend, Options};
+
+/// How many nodes a notice names, for each reason.
+const MOST_NAMED: usize = 3;
 
 pub(crate) struct Engine {
-    pub(crate) toolchain: Toolchain,
-    pub(crate) pool: Pool,
+    pub(crate) device: Box<dyn Device>,
+    /// If the device is a GPU.
+    pub(crate) adapter: Option<Adapter>,
     fallback: bool,
-    /// The ops that the user has been told are interpreted.
+    /// What the user has been told is interpreted: ops, or for a GPU nodes.
     reported: Mutex<BTreeSet<Name>>,
 }
 
 impl Engine {
-    /// `None`, after a notice, if there is no C compiler and the interpreter may stand in.
+    /// `None` if the interpreter is to run everything.
     pub(crate) fn new(options: &Options) -> Result<Option<Engine>> {
-        const HELP: &str = "install GCC or Clang, or name one in CC";
-        let Some(toolchain) = Toolchain::find()? else {
-            if !options.fallback {
-                return Err(Diagnostic::new(600, "there is no C compiler to build kernels with").help(HELP));
-            }
-            tracing::warn!("there is no C compiler, so the slower interpreter runs the model; {HELP}");
-            return Ok(None);
+        let (device, adapter) = match options.backend {
+            Backend::Cpu => (processor(options)?, None),
+            Backend::Gpu => gpu(options).map(|(device, adapter)| (Some(device), Some(adapter)))?,
+            Backend::Interp => (None, None),
         };
-        let threads =
-            options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        Ok(Some(Engine {
-            toolchain,
-            pool: Pool::new(threads),
+        Ok(device.map(|device| Engine {
+            device,
+            adapter,
             fallback: options.fallback,
             reported: Mutex::default(),
         }))
@@ -43,7 +43,7 @@ impl Engine {
         nodes: impl IntoIterator<Item = (&'a Node, String)>,
     ) -> Result<()> {
         let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut news = Vec::new();
+        let (mut news, mut on_cpu) = (Vec::new(), BTreeMap::<String, Vec<String>>::new());
         for (node, why) in nodes.into_iter().filter(|(node, _)| computes(node)) {
             if !self.fallback {
                 return Err(Diagnostic::new(
@@ -55,7 +55,17 @@ impl Engine {
                 .help("leave out `--no-fallback` to let the interpreter run it"));
             }
             tracing::debug!(node = ?node.name, op = ?node.op, why, "interpreted");
-            news.extend(reported.insert(node.op.clone()).then(|| node.op.escape_debug().to_string()));
+            if self.adapter.is_some() {
+                if reported.insert(node.name.clone()) {
+                    on_cpu.entry(why).or_default().push(format!(
+                        "`{}` ({})",
+                        node.name.escape_debug(),
+                        node.op.escape_debug()
+                    ));
+                }
+            } else {
+                news.extend(reported.insert(node.op.clone()).then(|| node.op.escape_debug().to_string()));
+            }
         }
         if !news.is_empty() {
             tracing::warn!(
@@ -63,8 +73,43 @@ impl Engine {
                 news.join(", ")
             );
         }
+        for (why, mut nodes) in on_cpu {
+            let more = nodes.drain(MOST_NAMED.min(nodes.len())..).count();
+            let more = if more > 0 { format!(" and {more} more, which `-vv` lists") } else { String::new() };
+            tracing::warn!("the CPU's interpreter runs {}{more}: {why}", nodes.join(", "));
+        }
         Ok(())
     }
+}
+
+/// `None`, after a notice, if there is no C compiler and the interpreter may stand in.
+fn processor(options: &Options) -> Result<Option<Box<dyn Device>>> {
+    const HELP: &str = "install GCC or Clang, or name one in CC";
+    let Some(toolchain) = Toolchain::find()? else {
+        if !options.fallback {
+            return Err(Diagnostic::new(600, "there is no C compiler to build kernels with").help(HELP));
+        }
+        tracing::warn!("there is no C compiler, so the slower interpreter runs the model; {HELP}");
+        return Ok(None);
+    };
+    let threads =
+        options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    Ok(Some(Box::new(Processor::new(toolchain, threads))))
+}
+
+#[cfg(feature = "gpu")]
+fn gpu(options: &Options) -> Result<(Box<dyn Device>, Adapter)> {
+    let device = crate::gpu::GpuDevice::open(options)?;
+    let adapter = device.0.adapter.clone();
+    if adapter.is_software() {
+        tracing::warn!("{} is a software adapter, which is far slower than `--backend cpu`", adapter.name);
+    }
+    Ok((Box::new(device), adapter))
+}
+
+#[cfg(not(feature = "gpu"))]
+fn gpu(_: &Options) -> Result<(Box<dyn Device>, Adapter)> {
+    Err(crate::adapter::not_built())
 }
 
 /// Whether a node works on the elements of tensors, and does not just hand them on, measure them or steer the run.

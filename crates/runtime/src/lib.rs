@@ -3,17 +3,27 @@
 //! The stretches of a graph that only compute become *regions*. Each is lowered, fused and built when it is first
 //! called. The interpreter runs what is left, which is state and control flow, and calls the regions.
 
+mod adapter;
+mod cache;
+mod device;
 mod engine;
+#[cfg(feature = "gpu")]
+mod gpu;
 mod native;
 mod partition;
+mod profile;
 mod region;
 mod session;
 mod stage;
 mod standalone;
+#[cfg(test)]
+mod tests;
 mod whole;
 
-pub use native::{KernelProfile, Limits, Profile};
+pub use adapter::Adapter;
+pub use native::Limits;
+pub use profile::{KernelProfile, Profile};
 pub use regraft_codegen::cpu::Isa;
 pub use regraft_codegen::standalone::{Bundle, Prefix};
 pub use session::{Backend, Options, Session};
-pub use standalone::bundle;
+pub use standalone::{Emit, bundle};

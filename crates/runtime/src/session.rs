@@ -4,11 +4,11 @@ use regraft_ir::{Diagnostic, Module, Result};
 use regraft_ops::{Interpreter, infer_types};
 use regraft_tensor::Tensor;
 
-use crate::Profile;
 use crate::engine::Engine;
 use crate::partition::{self, Partition};
 use crate::region::Region;
 use crate::whole::Compiled;
+use crate::{Adapter, Profile};
 
 /// What does a model's arithmetic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub enum Backend {
     Cpu,
     /// The reference interpreter, which needs no compiler.
     Interp,
+    /// Generated WGSL, on a GPU through Vulkan, Metal or DirectX 12. It needs the cargo feature `gpu`.
+    Gpu,
 }
 
 /// How to run a model.
@@ -30,11 +32,15 @@ pub struct Options {
     pub threads: Option<usize>,
     /// Whether the interpreter may do arithmetic that the backend has no kernel for. If not, that is an error.
     pub fallback: bool,
+    /// Which GPU: its position among [all](Adapter::all), or a part of its name. By default, the first that can be used.
+    pub adapter: Option<String>,
+    /// Whether to time the tiles of a GPU's products that have not been timed on it yet. Later sessions use the result.
+    pub tune: bool,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { backend: Backend::default(), threads: None, fallback: true }
+        Options { backend: Backend::default(), threads: None, fallback: true, adapter: None, tune: false }
     }
 }
 
@@ -42,6 +48,7 @@ impl Default for Options {
 pub struct Session {
     module: Arc<Module>,
     runner: Runner,
+    adapter: Option<Adapter>,
 }
 
 enum Runner {
@@ -63,15 +70,17 @@ impl Session {
     pub fn new(mut module: Module, options: Options) -> Result<Session> {
         let source = module.source.clone();
         let located = |error: Diagnostic| source.iter().fold(error, Diagnostic::in_file);
-        let engine = match options.backend {
-            Backend::Cpu => Engine::new(&options)?,
-            Backend::Interp => None,
-        };
+        let engine = Engine::new(&options)?;
         let stepped = |interpreter: Interpreter| Runner::Interpreter(Box::new(interpreter.into()));
         let Some(engine) = engine.map(Arc::new) else {
             let module = Arc::new(module);
-            return Ok(Session { runner: stepped(Interpreter::shared(module.clone())?), module });
+            return Ok(Session {
+                runner: stepped(Interpreter::shared(module.clone())?),
+                module,
+                adapter: None,
+            });
         };
+        let adapter = engine.adapter.clone();
         infer_types(&mut module).map_err(located)?;
         let module = Arc::new(module);
         let runner = match partition::split(&module, &engine).map_err(located)? {
@@ -91,7 +100,7 @@ impl Session {
                 }
             }
         };
-        Ok(Session { module, runner })
+        Ok(Session { module, runner, adapter })
     }
 
     /// Computes the interface's outputs from its inputs, both in order.
@@ -114,6 +123,11 @@ impl Session {
     /// Runs the model `calls` times, and times each generated kernel.
     pub fn profile(&self, inputs: &[Tensor], calls: usize) -> Result<Profile> {
         Profile::of(calls, || self.run(inputs).map(drop))
+    }
+
+    /// The GPU that it runs on.
+    pub fn adapter(&self) -> Option<&Adapter> {
+        self.adapter.as_ref()
     }
 
     /// The model that it runs.

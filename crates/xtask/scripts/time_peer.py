@@ -52,29 +52,36 @@ def tensorflow(jit: bool) -> Peer:
     return Peer(tf.__version__, load)
 
 
-def onnxruntime() -> Peer:
+def onnxruntime(provider: str = "CPUExecutionProvider") -> Peer:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime as ort
+
+    if provider not in ort.get_available_providers():
+        sys.exit(f"it has no {provider}")
+    # TensorFloat-32 keeps only ten bits of each factor.
+    settings = {"use_tf32": "0"} if provider.startswith("CUDA") else {}
 
     def load(path: Path, threads: int, x: Any) -> Callable[[], Any]:
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
-        session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        session = ort.InferenceSession(path, options, providers=[(provider, settings)])
+        assert session.get_providers()[0] == provider, f"{provider} does not start"
         return lambda: session.run(None, {"x": x})[0]
 
     return Peer(ort.__version__, load)
 
 
-def openvino() -> Peer:
+def openvino(device: str = "CPU") -> Peer:
     import openvino as ov
 
+    if device != "CPU" and not any(name.startswith(device) for name in ov.Core().available_devices):
+        sys.exit(f"it finds no {device}")
+
     def load(path: Path, threads: int, x: Any) -> Callable[[], Any]:
-        config = {
-            "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": "f32",
-            "PERFORMANCE_HINT": "LATENCY",
-        }
-        request = ov.Core().compile_model(str(path), "CPU", config).create_infer_request()
+        config: dict[str, object] = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
+        if device == "CPU":
+            config["INFERENCE_NUM_THREADS"] = threads
+        request = ov.Core().compile_model(str(path), device, config).create_infer_request()
         return lambda: request.infer([x], share_inputs=True, share_outputs=True)[0]
 
     return Peer(ov.__version__.partition("-")[0], load)
@@ -93,6 +100,8 @@ def tract() -> Peer:
 PEERS: dict[str, Callable[[], Peer]] = {
     "onnxruntime": onnxruntime,
     "openvino": openvino,
+    "onnxruntime-cuda": lambda: onnxruntime("CUDAExecutionProvider"),
+    "openvino-gpu": lambda: openvino("GPU"),
     "tensorflow": lambda: tensorflow(jit=False),
     "xla": lambda: tensorflow(jit=True),
     "tract": tract,

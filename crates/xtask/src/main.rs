@@ -16,7 +16,7 @@ use clap::{Parser, ValueEnum};
 #[command(bin_name = "cargo xtask")]
 enum Command {
     /// Times regraft beside other runtimes, after checking each one's results against TensorFlow's.
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
     /// Builds the benchmark's models, and prints the folder of each.
     Zoo(zoo::Args),
     /// Installs real TensorFlow releases or the benchmark's peers, and prints the path of each Python.

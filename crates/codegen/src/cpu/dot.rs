@@ -3,10 +3,10 @@
 use regraft_prim::ReduceOp;
 use regraft_tensor::{DType, Size};
 
-use super::evaluate::finish;
 use super::{Context, Effort, Packed};
 use crate::kernel::Product;
 use crate::loops::{Builder, Expr, Lanes, Var};
+use crate::schedule::evaluate::finish;
 use crate::view::{Position, coalesced, count, distance};
 
 /// Enough to hide the latency of a multiply-add.
@@ -36,10 +36,10 @@ pub(super) fn schedule(
 ) -> Effort {
     let (items, rows, depth) = (count(&kernel.left.axes), count(&kernel.rows), count(&kernel.depth));
     let columns = context.plan.typical(kernel.columns());
-    let slot = context.plan.constant_under(&kernel.right).map(|tensor| {
-        packed.push(Packed::new(tensor, kernel, 1, 1));
-        context.plan.buffers().len() + packed.len() - 1
-    });
+    let slot = context
+        .plan
+        .constant_under(&kernel.right)
+        .map(|tensor| Packed::new(tensor, kernel, 1, 1).add_to(packed, context.plan));
     let (part, height) = (context.part_of(kernel), (SUMS / columns).max(1));
     let tasks = b.for_tasks([part.items.clone(), part.rows.ceil_div(height)], |b, [item, tile]| {
         // The rows that do not exist repeat the last one.
@@ -53,7 +53,7 @@ pub(super) fn schedule(
                 let sum = b.compute(Expr::Fold(ReduceOp::Sum, sum));
                 finish(
                     b,
-                    context,
+                    context.plan,
                     &kernel.finish,
                     (&Position::new(row), &column.into()),
                     &Lanes::Scalar,

@@ -7,7 +7,6 @@
 //! number that is not finite in a Winograd convolution.
 
 mod dot;
-mod evaluate;
 mod machine;
 mod movement;
 mod packed;
@@ -19,8 +18,7 @@ mod transpose;
 mod window;
 mod winograd;
 
-use regraft_prim::Program;
-use regraft_tensor::{Size, Symbol};
+use regraft_tensor::Size;
 use rustc_hash::FxHashMap;
 
 pub use machine::{Cpu, Isa};
@@ -28,8 +26,7 @@ pub use packed::Packed;
 
 use self::schedule::{Context, Effort, Scheduled};
 use crate::loops::{self, Pointer};
-use crate::plan::Limits;
-use crate::{BufferId, Plan, Storage, Unsupported};
+use crate::{BufferId, Plan, Storage};
 
 /// The generated code of one plan, and how to call it.
 #[derive(Clone, Debug)]
@@ -40,8 +37,8 @@ pub struct Code {
     pub calls: Vec<Call>,
     /// Rearranged weights. In the table of pointers, they follow the plan's buffers.
     pub packed: Vec<Packed>,
-    /// The symbols whose values `sizes` has to hold.
-    pub symbols: Vec<Symbol>,
+    /// What `sizes` has to hold.
+    pub sizes: Vec<Size>,
 }
 
 /// One use of a generated function. Kernels that differ only in their buffers share one.
@@ -68,15 +65,10 @@ pub struct Call {
     pub bytes: Size,
 }
 
-/// Fuses a program for a processor, if every instruction passes [`check`](crate::check).
-pub fn plan(program: &Program, cpu: &Cpu) -> Result<Plan, Unsupported> {
-    Plan::new(program, Limits { lanes: cpu.isa.lanes(), cache_bytes: cpu.l2_bytes })
-}
-
 /// Generates the kernels of a plan.
 pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
     let source = loops::print_prelude(cpu.isa.lanes());
-    let mut code = Code { source, calls: Vec::new(), packed: Vec::new(), symbols: Vec::new() };
+    let mut code = Code { source, calls: Vec::new(), packed: Vec::new(), sizes: Vec::new() };
     let (mut definitions, mut entries) = (FxHashMap::default(), FxHashMap::default());
     let storage = |slot: usize| plan.buffers().get(slot).map(|buffer| &buffer.storage);
     for (mut kernel, _) in plan.kernels.iter().cloned() {
@@ -85,9 +77,9 @@ pub fn generate(plan: &Plan, cpu: &Cpu) -> Code {
             .rebase(|buffer| !matches!(storage(buffer.index()), Some(Storage::Constant(_) | Storage::Local)));
         let Scheduled { stages, effort: Effort { tasks, work }, local_bytes } =
             schedule::schedule(plan, cpu, &kernel, &mut code.packed);
-        let (kind, mut slots, mut calls) = (schedule::kind(&kernel), Vec::new(), Vec::new());
+        let (kind, mut slots, mut calls) = (kernel.kind(), Vec::new(), Vec::new());
         for function in &stages {
-            let (body, number) = (loops::print_body(function, &mut code.symbols), definitions.len());
+            let (body, number) = (loops::print_body(function, &mut code.sizes), definitions.len());
             let callee = definitions.entry(body).or_insert_with_key(|body| {
                 let name = format!("{kind}_tasks_{number}");
                 code.source += &loops::print_definition(&name, body);

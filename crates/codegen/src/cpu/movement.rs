@@ -1,12 +1,12 @@
 //! Gathers, scatters, and the small kernels that write sizes and check conditions.
 
-use regraft_prim::Comparison;
 use regraft_tensor::{DType, Size};
 
 use super::{Context, Effort};
 use crate::BufferId;
 use crate::kernel::{Gather, Scatter};
 use crate::loops::{Builder, Expr, Lanes};
+use crate::schedule::positions::with_index;
 use crate::view::{View, count};
 
 pub(super) fn gather(b: &mut Builder, context: Context<'_>, kernel: &Gather) -> Effort {
@@ -17,16 +17,18 @@ pub(super) fn gather(b: &mut Builder, context: Context<'_>, kernel: &Gather) -> 
     let tasks =
         b.for_tasks([batch.size.clone(), outer.size.clone(), picks.size.clone()], |b, [item, slab, pick]| {
             let at = &indices.offset + &item * &per_batch.stride + &pick * &picks.stride;
-            let index = checked_index(b, context, indices.buffer, at, &axis.size);
-            let from = &source.offset + &item * &batch.stride + &slab * &outer.stride + index * &axis.stride;
-            let to = &output.offset + ((item * &outer.size + slab) * &picks.size + pick) * &inner.size;
-            let copy = |b: &mut Builder, at: Size, lanes: Lanes| {
-                let place = context.place(b, source.buffer, &from + &at, &lanes);
-                let (value, place) =
-                    (b.compute(Expr::Load(place)), context.place(b, output.buffer, &to + at, &lanes));
-                b.store(place, value);
-            };
-            for_elements(b, context, output.buffer, &inner.size, copy);
+            with_index(b, context.plan, (indices.buffer, at), &axis.size, |b, index| {
+                let from =
+                    &source.offset + &item * &batch.stride + &slab * &outer.stride + index * &axis.stride;
+                let to = &output.offset + ((item * &outer.size + slab) * &picks.size + pick) * &inner.size;
+                let copy = |b: &mut Builder, at: Size, lanes: Lanes| {
+                    let place = context.place(b, source.buffer, &from + &at, &lanes);
+                    let (value, place) =
+                        (b.compute(Expr::Load(place)), context.place(b, output.buffer, &to + at, &lanes));
+                    b.store(place, value);
+                };
+                for_elements(b, context, output.buffer, &inner.size, copy);
+            });
         });
     Effort { work: &tasks * (inner.size.ceil_div(context.lanes()) + 1) * 4, tasks }
 }
@@ -37,33 +39,22 @@ pub(super) fn scatter(b: &mut Builder, context: Context<'_>, kernel: &Scatter) -
     let (picks, inner) = (&indices.axes[0], &output.axes[1].size);
     b.for_range(Size::ZERO, picks.size.clone(), 1, |b, pick| {
         let at = &indices.offset + &pick * &picks.stride;
-        let row = checked_index(b, context, indices.buffer, at, &output.axes[0].size);
-        let (from, to) = (&updates.offset + pick * &updates.axes[0].stride, &output.offset + row * inner);
-        for_elements(b, context, output.buffer, inner, |b, at, lanes| {
-            let place = context.place(b, updates.buffer, &from + &at, &lanes);
-            let mut value = b.compute(Expr::Load(place));
-            let place = context.place(b, output.buffer, &to + at, &lanes);
-            if let Some(op) = op {
-                let total = b.compute(Expr::Load(place.clone()));
-                b.accumulate(*op, total, value);
-                value = total;
-            }
-            b.store(place, value);
+        with_index(b, context.plan, (indices.buffer, at), &output.axes[0].size, |b, row| {
+            let (from, to) = (&updates.offset + pick * &updates.axes[0].stride, &output.offset + row * inner);
+            for_elements(b, context, output.buffer, inner, |b, at, lanes| {
+                let place = context.place(b, updates.buffer, &from + &at, &lanes);
+                let mut value = b.compute(Expr::Load(place));
+                let place = context.place(b, output.buffer, &to + at, &lanes);
+                if let Some(op) = op {
+                    let total = b.compute(Expr::Load(place.clone()));
+                    b.accumulate(*op, total, value);
+                    value = total;
+                }
+                b.store(place, value);
+            });
         });
     });
     Effort { tasks: Size::ONE, work: Size::ZERO }
-}
-
-/// Loads an index, and fails unless it is below `size`.
-fn checked_index(b: &mut Builder, context: Context<'_>, indices: BufferId, at: Size, size: &Size) -> Size {
-    let place = context.place(b, indices, at, &Lanes::Scalar);
-    let index = b.compute(Expr::Load(place));
-    // As unsigned, a negative index is too large.
-    let [unsigned, size] =
-        [index, b.compute(Expr::Index(size.clone()))].map(|x| b.compute(Expr::Convert(x, DType::U64)));
-    let in_range = b.compute(Expr::Compare(Comparison::Less, unsigned, size));
-    b.fail_unless(in_range);
-    b.index_from(index)
 }
 
 /// Covers adjacent elements of a buffer, with vectors if they are floats.

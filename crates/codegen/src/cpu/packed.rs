@@ -2,6 +2,7 @@
 
 use regraft_tensor::{Size, Tensor};
 
+use crate::Plan;
 use crate::filtering::Filtering;
 use crate::kernel::Product;
 use crate::view::{View, count, distance};
@@ -56,9 +57,15 @@ impl Packed {
         self.matrices * self.matrix_floats()
     }
 
-    /// What it is made from.
-    pub fn source(&self) -> &Tensor {
-        &self.tensor
+    /// Gives its slot in the table of pointers. Products that read a constant alike share one copy.
+    pub(super) fn add_to(self, all: &mut Vec<Packed>, plan: &Plan) -> usize {
+        let is_alike = |other: &Packed| {
+            (&other.view, other.filtering, other.panel, other.padded_columns)
+                == (&self.view, self.filtering, self.panel, self.padded_columns)
+        };
+        let position = all.iter().position(is_alike).unwrap_or(all.len());
+        all.extend((position == all.len()).then_some(self));
+        plan.buffers().len() + position
     }
 
     /// Fills `output`, which holds [`floats`](Packed::floats) zeros.

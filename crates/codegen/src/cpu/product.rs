@@ -3,13 +3,13 @@
 use regraft_prim::ReduceOp;
 use regraft_tensor::{DType, Size};
 
-use super::evaluate::finish;
 use super::machine::FLOATS_IN_CACHE_LINE;
-use super::schedule::Part;
 use super::tiling::{Tiling, is_small};
 use super::{Context, Effort, Packed};
 use crate::kernel::{Finish, Product};
 use crate::loops::{Builder, Expr, Lanes, Place, Var};
+use crate::schedule::Part;
+use crate::schedule::evaluate::finish;
 use crate::view::{Axis, Matrix, Position, coalesced, count, distance};
 
 /// Beyond this many rows, the wait for weights that are not yet in the cache no longer shows.
@@ -17,6 +17,9 @@ const MOST_ROWS_TO_PREFETCH_FOR: usize = 1024;
 
 /// Tiles are chosen for at least so many rows where their number is open.
 const LEAST_OPEN_ROWS: usize = 48;
+
+/// To fetch a vector of weights takes as long as to multiply so many rows by it.
+const ROWS_FOR_A_LOAD: usize = 3;
 
 /// So many independent sums keep the multipliers busy.
 const BUSY_SUMS: usize = 8;
@@ -34,7 +37,7 @@ struct Schedule<'a> {
     stretches: Vec<Axis>,
     stretch: Axis,
     columns: Size,
-    /// The slot of the packed weights, and the floats in one matrix of them.
+    /// The floats in one matrix of the packed weights, and their slot.
     packed: Option<(usize, usize)>,
     /// Whether the formula needs so many registers that the sums are stored first, and finished from the cache.
     finishes_later: bool,
@@ -69,7 +72,7 @@ pub(super) fn schedule(
     if line.len() > 1
         && context.band.is_none()
         && typical(&line[line.len() - 1].size) >= 24
-        && is_small(context.cpu, typical(&depth), typical(&columns))
+        && is_small(context.device, typical(&depth), typical(&columns))
     {
         lines = line.drain(..line.len() - 1).collect();
         part.rows = count(&line);
@@ -80,14 +83,15 @@ pub(super) fn schedule(
         (None, Some(_)) => typical(&part.rows),
         (None, None) => typical(&part.rows).max(LEAST_OPEN_ROWS),
     };
-    let mut tiling = Tiling::choose(context.cpu, [usual_rows, typical(&depth), typical(&columns)], even_rows);
+    let mut tiling =
+        Tiling::choose(context.device, [usual_rows, typical(&depth), typical(&columns)], even_rows);
     if context.band.is_some() {
         tiling.tiles = usual_rows.div_ceil(tiling.rows);
         tiling.task_tiles = tiling.tiles;
     }
     let packed = context.plan.constant_under(&kernel.right).map(|tensor| {
-        packed.push(Packed::new(tensor, kernel, tiling.vectors * lanes, lanes));
-        (context.plan.buffers().len() + packed.len() - 1, packed[packed.len() - 1].matrix_floats())
+        let own = Packed::new(tensor, kernel, tiling.vectors * lanes, lanes);
+        (own.matrix_floats(), own.add_to(packed, context.plan))
     });
     let mut stretches = coalesced(&kernel.depth);
     let stretch = stretches.pop().unwrap_or(Axis::new(1, 0));
@@ -99,7 +103,10 @@ pub(super) fn schedule(
     let (slices, task_rows) = (tiling.tiles / tiling.task_tiles, tiling.rows * tiling.task_tiles);
     let blocks = if context.band.is_some() { Size::ONE } else { part.rows.ceil_div(block_rows) };
     let grid = [part.items.clone(), count(&lines), blocks, panels, slices.into()];
-    let work = count(&kernel.left.axes) * count(&kernel.rows) * (depth + 4) * columns.ceil_div(lanes);
+    let work = count(&kernel.left.axes)
+        * (count(&kernel.rows) + ROWS_FOR_A_LOAD)
+        * (depth + 4)
+        * columns.ceil_div(lanes);
     let schedule = Schedule {
         context,
         kernel,
@@ -157,7 +164,7 @@ impl Schedule<'_> {
                     let at = (&self.output_row(task, &row), &column);
                     let place = self.place(b, &self.kernel.finish.output, at, used);
                     let sum = b.compute(Expr::Load(place));
-                    finish(b, self.context, &self.kernel.finish, at, used, sum);
+                    finish(b, self.context.plan, &self.kernel.finish, at, used, sum);
                 }
             });
         }
@@ -268,7 +275,7 @@ impl Schedule<'_> {
                     let place = self.place(b, &self.kernel.finish.output, at, used);
                     b.store(place, sums[vector]);
                 } else {
-                    finish(b, self.context, &self.kernel.finish, at, used, sums[vector]);
+                    finish(b, self.context.plan, &self.kernel.finish, at, used, sums[vector]);
                 }
             }
         }
@@ -297,7 +304,7 @@ impl Schedule<'_> {
     fn prefetch_finish(&self, b: &mut Builder, task: &Task, rows: &[Size], panel: &Panel) {
         let Finish { formula, output } = &self.kernel.finish;
         if 4 * self.context.plan.typical(&(count(&self.kernel.rows) * &self.columns))
-            <= self.context.cpu.l2_bytes / 2
+            <= self.context.device.l2_bytes / 2
         {
             return;
         }
@@ -348,7 +355,7 @@ impl Schedule<'_> {
     }
 
     fn packed_panel(&self, task: &Task, panel: &Panel) -> Option<(usize, Size)> {
-        let (slot, floats) = self.packed?;
+        let (floats, slot) = self.packed?;
         Some((slot, &task.item * floats + &panel.first_column * count(&self.kernel.depth)))
     }
 

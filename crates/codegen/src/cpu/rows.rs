@@ -3,11 +3,11 @@
 use regraft_prim::{BinaryOp, Comparison, Extreme, ReduceOp};
 use regraft_tensor::{DType, Size};
 
-use super::evaluate::Row;
 use super::{Context, Effort};
 use crate::formula::{Op, TermId};
 use crate::kernel::Rows;
 use crate::loops::{Builder, Expr, Lanes, Var};
+use crate::schedule::evaluate::Row;
 use crate::view::Position;
 
 /// A long row is split into tasks of this many columns, and summed in parts this long to keep its rounding error small.
@@ -43,7 +43,7 @@ pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Rows) -> 
             let row = &group * height + offset;
             let is_there = offset == 0 || count.floor_mod(height) == 0;
             let row = if is_there { row } else { b.index(row.lesser(&count - 1)) };
-            Row::new(context, formula, Position::new([(&(&first + row), rows)]), columns.clone())
+            Row::new(context.plan, formula, Position::new([(&(&first + row), rows)]), columns.clone())
         };
         let rows = (0..height).map(row).collect();
         let mut schedule = Schedule { context, kernel, rows, vectors, stashed: None };

@@ -3,10 +3,11 @@
 use regraft_tensor::Size;
 
 use super::{Cpu, Packed, dot, movement, product, rows, transpose, window, winograd};
-use crate::kernel::{Chain, Kernel, Product};
-use crate::loops::{Builder, Function, Lanes, Place};
+use crate::Plan;
+use crate::kernel::Kernel;
+use crate::loops::{Builder, Function};
+use crate::schedule::lines;
 use crate::view::count;
-use crate::{BufferId, Plan, Storage};
 
 /// A kernel as loops.
 pub(super) struct Scheduled {
@@ -22,32 +23,10 @@ pub(super) struct Effort {
     pub(super) work: Size,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Context<'a> {
-    pub(super) plan: &'a Plan,
-    pub(super) cpu: &'a Cpu,
-    pub(super) band: Option<&'a Band<'a>>,
-}
-
-/// The rows that a stage of a chain is to do.
-pub(super) struct Band<'a> {
-    pub(super) chain: &'a Chain,
-    item: Size,
-    /// Within the item.
-    pub(super) first: Size,
-    pub(super) count: Size,
-}
-
-/// The items and rows of a product that are to be done.
-pub(super) struct Part {
-    pub(super) first_item: Size,
-    pub(super) items: Size,
-    pub(super) first_row: Size,
-    pub(super) rows: Size,
-}
+pub(super) type Context<'a> = crate::schedule::Context<'a, Cpu>;
 
 pub(super) fn schedule(plan: &Plan, cpu: &Cpu, kernel: &Kernel, packed: &mut Vec<Packed>) -> Scheduled {
-    let context = Context { plan, cpu, band: None };
+    let context = Context { plan, device: cpu, band: None };
     let Kernel::Chain(chain) = kernel else {
         let mut b = Builder::new(context.lanes());
         let effort = single(&mut b, context, kernel, packed);
@@ -55,22 +34,12 @@ pub(super) fn schedule(plan: &Plan, cpu: &Cpu, kernel: &Kernel, packed: &mut Vec
     };
     let (mut stages, mut effort) = (Vec::new(), Effort { tasks: Size::ZERO, work: Size::ZERO });
     for stage in &chain.stages {
-        let (mut b, mut stage) = (Builder::new(context.lanes()), stage.clone());
-        effort.tasks =
-            b.for_tasks([chain.items.clone(), chain.rows.ceil_div(chain.band_rows)], |b, [item, band]| {
-                let first = band * chain.band_rows;
-                let count = match chain.rows.floor_mod(chain.band_rows) == 0 {
-                    true => chain.band_rows.into(),
-                    false => b.index((&chain.rows - &first).lesser(chain.band_rows)),
-                };
-                let band = Band { chain, item, first, count };
-                for view in stage.views_mut().into_iter().filter(|view| context.is_local(view.buffer)) {
-                    let row: Size = plan.buffers()[view.buffer.index()].ty.dims[1..].iter().product();
-                    view.offset = &view.offset - band.flat_first() * row;
-                }
-                effort.work =
-                    &effort.work + single(b, Context { band: Some(&band), ..context }, &stage, packed).work;
+        let mut b = Builder::new(context.lanes());
+        effort.tasks = b.for_tasks(chain.bands(), |b, position| {
+            context.in_band(b, (chain, position), stage, |b, context, stage| {
+                effort.work = &effort.work + single(b, context, stage, packed).work;
             });
+        });
         stages.push(b.finish());
     }
     Scheduled { stages, effort, local_bytes: &chain.local_floats * 4 }
@@ -91,66 +60,24 @@ fn single(b: &mut Builder, context: Context<'_>, kernel: &Kernel, packed: &mut V
         Kernel::Collect(collect) => winograd::collect(b, context, collect),
         Kernel::Gather(gather) => movement::gather(b, context, gather),
         Kernel::Scatter(scatter) => movement::scatter(b, context, scatter),
+        Kernel::Scan(op, lines) => {
+            let tasks = b.for_tasks(lines.grid(), |b, at| lines::scan(b, context.plan, *op, lines, at));
+            Effort { tasks, work: count(&lines.input.axes) * 4 }
+        }
+        Kernel::Sort(..) => unreachable!("a CPU's plan has no sorts"),
         Kernel::Sizes(sizes, output) => movement::sizes(b, context, sizes, output),
         Kernel::Check(condition) => movement::check(b, context, condition),
         Kernel::Chain(_) => unreachable!("chains do not nest"),
     }
 }
 
-/// One word for what a kernel is.
-pub(super) fn kind(kernel: &Kernel) -> &'static str {
-    match kernel {
-        Kernel::Rows(_) => "rows",
-        Kernel::Product(Product { filtering: None, .. }) => "product",
-        Kernel::Product(_) => "winograd",
-        Kernel::Window(_) => "window",
-        Kernel::Spread(_) => "spread",
-        Kernel::Collect(_) => "collect",
-        Kernel::Chain(chain) if matches!(chain.stages[0], Kernel::Spread(_)) => "winograd",
-        Kernel::Chain(_) => "chain",
-        Kernel::Gather(_) => "gather",
-        Kernel::Scatter(_) => "scatter",
-        Kernel::Sizes(..) => "sizes",
-        Kernel::Check(_) => "check",
-    }
-}
-
-impl Band<'_> {
-    fn flat_first(&self) -> Size {
-        &self.item * &self.chain.rows + &self.first
-    }
-}
-
 impl Context<'_> {
     pub(super) fn lanes(self) -> usize {
-        self.cpu.isa.lanes()
-    }
-
-    pub(super) fn place(self, b: &mut Builder, buffer: BufferId, index: Size, lanes: &Lanes) -> Place {
-        b.place(buffer.index(), self.plan.buffers()[buffer.index()].ty.dtype, index, lanes)
-    }
-
-    pub(super) fn is_local(self, buffer: BufferId) -> bool {
-        matches!(self.plan.buffers()[buffer.index()].storage, Storage::Local)
+        self.device.isa.lanes()
     }
 
     /// Whether whole vectors may fail to cover this many elements.
     pub(super) fn is_ragged(self, count: &Size) -> bool {
         count.floor_mod(self.lanes()) != 0
-    }
-
-    /// The first of a kernel's rows that are to be done, and how many.
-    pub(super) fn rows_of(self, all: &Size) -> (Size, Size) {
-        self.band.map_or((Size::ZERO, all.clone()), |band| (band.flat_first(), band.count.clone()))
-    }
-
-    pub(super) fn part_of(self, product: &Product) -> Part {
-        let (items, rows) = (count(&product.left.axes), count(&product.rows));
-        let Some(band) = self.band else {
-            return Part { first_item: Size::ZERO, items, first_row: Size::ZERO, rows };
-        };
-        let (first_item, items) =
-            if product.batch_is_inner { (Size::ZERO, items) } else { (band.item.clone(), Size::ONE) };
-        Part { first_item, items, first_row: band.first.clone(), rows: band.count.clone() }
     }
 }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use regraft_prim::{ReduceOp, WindowAxis};
+use regraft_prim::ReduceOp;
 use regraft_tensor::{DType, Size};
 
-use super::evaluate::finish;
 use super::machine::FLOATS_IN_CACHE_LINE;
 use super::{Context, Effort};
 use crate::kernel::{Taps, Window};
 use crate::loops::{Builder, Expr, Lanes, Var};
+use crate::schedule::evaluate::finish;
+use crate::schedule::positions::valid_taps;
 use crate::view::{Position, count};
 
 /// Wider windows are looped over rather than written out.
@@ -50,16 +51,6 @@ pub(super) fn schedule(b: &mut Builder, context: Context<'_>, kernel: &Window) -
     Effort { work: images * height * width * channels.ceil_div(context.lanes()) * (taps + 4) * 2, tasks }
 }
 
-/// The range of an output's taps that are not padding.
-fn valid_taps(b: &mut Builder, axis: &WindowAxis, size: &Size, output: &Size) -> (Size, Size) {
-    if axis.low == 0 && axis.high == 0 {
-        return (Size::ZERO, axis.size.into());
-    }
-    let before = &axis.low - output * axis.stride;
-    let end = (size + &before).ceil_div(axis.dilation).lesser(axis.size).greater(0);
-    (b.index(before.ceil_div(axis.dilation).greater(0)), b.index(end))
-}
-
 impl Schedule<'_> {
     fn line(&self, b: &mut Builder, width: &Size) {
         let (axis, input_width) = (&self.kernel.axes[1], &self.kernel.input.axes[2].size);
@@ -69,7 +60,7 @@ impl Schedule<'_> {
         if axis.size > MOST_UNROLLED_TAPS {
             return singly(b, &Size::ZERO, width);
         }
-        let most = if self.context.cpu.isa.registers() >= 32 { 8 } else { 6 };
+        let most = if self.context.device.isa.registers() >= 32 { 8 } else { 6 };
         // The outputs whose windows lie wholly within the input.
         let inside = axis.low.ceil_div(axis.stride).lesser(width);
         let outside = ((input_width + &axis.low - axis.span()).floor_div(axis.stride) + 1)
@@ -130,7 +121,7 @@ impl Schedule<'_> {
     /// which the hardware does not foresee.
     fn prefetch_next_line(&self, b: &mut Builder, x: &Size, outputs: usize) {
         let (Window { input, axes: [down, across], .. }, context) = (self.kernel, self.context);
-        if 4 * context.plan.typical(&count(&input.axes)) <= context.cpu.l2_bytes || down.size == 1 {
+        if 4 * context.plan.typical(&count(&input.axes)) <= context.device.l2_bytes || down.size == 1 {
             return;
         }
         let pixel = &input.axes[2].stride;
@@ -169,7 +160,7 @@ impl Schedule<'_> {
             });
             for (output, &sum) in sums.iter().enumerate() {
                 let pixel = Position::new(self.line.iter().chain([&(x + output)]).zip(&self.kernel.pixels()));
-                finish(b, self.context, &self.kernel.finish, (&pixel, &channel), &lanes, sum);
+                finish(b, self.context.plan, &self.kernel.finish, (&pixel, &channel), &lanes, sum);
             }
         });
     }

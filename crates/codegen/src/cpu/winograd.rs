@@ -3,11 +3,11 @@
 use regraft_prim::{BinaryOp, Comparison, ReduceOp};
 use regraft_tensor::{DType, Size, Tensor};
 
-use super::evaluate::finish;
 use super::{Context, Effort};
 use crate::filtering::Mixing;
 use crate::kernel::{Collect, Spread, TileAxis, Tiles};
 use crate::loops::{Builder, Expr, Lanes, Var};
+use crate::schedule::evaluate::finish;
 use crate::view::{Position, View};
 
 pub(super) fn spread(b: &mut Builder, context: Context<'_>, kernel: &Spread) -> Effort {
@@ -74,7 +74,7 @@ pub(super) fn collect(b: &mut Builder, context: Context<'_>, kernel: &Collect) -
                     for (column, sum) in sums.into_iter().enumerate() {
                         if_inside(b, across, &left, column, (&Size::ZERO, &across.outputs), |b, x| {
                             let row = Position::new([&image, &y, &x].into_iter().zip(sizes));
-                            finish(b, context, finishing, (&row, &channel), &lanes, sum);
+                            finish(b, context.plan, finishing, (&row, &channel), &lanes, sum);
                         });
                     }
                 });

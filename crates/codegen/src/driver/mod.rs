@@ -3,16 +3,14 @@
 //! Whoever runs the code works out once what a set of sizes means, fills in the `struct run` of `launch.h`, and calls
 //! `drive`. Small kernels are then called directly, and only those worth sharing come back through a callback.
 
+mod steps;
+
 use std::fmt::Write;
-use std::sync::Arc;
 
-use regraft_prim::Program;
-
+pub use self::steps::Region;
+pub(crate) use self::steps::{Steps, own_calls};
+use crate::Plan;
 use crate::cpu::Code;
-use crate::{Plan, Step};
-
-/// A longer stretch of a loop is read from the table of calls, which costs the C compiler nothing.
-const MOST_DIRECT_CALLS: usize = 32;
 
 /// Less work than this, a few microseconds' worth, is done before a second thread could start on it.
 pub const LEAST_WORK_TO_SHARE: i64 = 24_000;
@@ -29,24 +27,15 @@ pub struct Driver {
     pub regions: Vec<Region>,
 }
 
-/// Steps that are valid only for some sizes.
-#[derive(Clone, Debug)]
-pub struct Region {
-    /// Has the requirements.
-    pub program: Arc<Program>,
-    /// The calls that it makes outside the regions within it.
-    pub calls: Vec<usize>,
-}
-
 impl Driver {
     /// `code` has to be `plan`'s.
     pub fn new(plan: &Plan, code: &Code) -> Driver {
-        let mut driver = Driver { source: format!("\n{}", include_str!("launch.h")), regions: Vec::new() };
+        let Steps { text, regions, .. } = Steps::new(plan, &|call| code.calls[call].outgrows_cache);
+        let mut driver = Driver { source: format!("\n{}", include_str!("launch.h")), regions };
         driver.print_calls(code);
         driver.source += include_str!("launch.c");
         driver.source += "\nstatic int take_steps(const struct run *run, u64 mode) {\n";
-        driver.print_steps(code, plan.steps(), 1, false);
-        driver.source += "  return 0;\n}\n";
+        driver.source += &(text + "  return 0;\n}\n");
         driver
     }
 
@@ -68,46 +57,4 @@ impl Driver {
         }
         self.line(1, "{0}\n};\n");
     }
-
-    fn print_steps(&mut self, code: &Code, steps: &[Step], depth: usize, repeats: bool) {
-        let follows =
-            |a: &Step, b: &Step| matches!((a, b), (Step::Kernel(a), Step::Kernel(b)) if a + 1 == *b);
-        for stretch in steps.chunk_by(follows) {
-            match &stretch[0] {
-                Step::Kernel(first) if repeats && stretch.len() <= MOST_DIRECT_CALLS => {
-                    for call in *first..first + stretch.len() {
-                        let order = if code.calls[call].outgrows_cache { "_TO_AND_FRO" } else { "" };
-                        self.line(depth, format_args!("LAUNCH{order}({call});"));
-                    }
-                }
-                Step::Kernel(first) => {
-                    self.line(depth, format_args!("LAUNCH_EACH({first}, {});", first + stretch.len() - 1));
-                }
-                Step::Require(program) => {
-                    let region = self.regions.len();
-                    self.line(depth, format_args!("REQUIRE({region});"));
-                    self.regions.push(Region { program: program.clone(), calls: own_calls(steps) });
-                }
-                Step::If { condition, then, otherwise } => {
-                    self.line(depth, format_args!("if (HOLDS({})) {{", condition.index()));
-                    self.print_steps(code, then, depth + 1, repeats);
-                    self.line(depth, "} else {");
-                    self.print_steps(code, otherwise, depth + 1, repeats);
-                    self.line(depth, "}");
-                }
-                Step::While { test, condition, body } => {
-                    self.line(depth, "for (flag is_odd = 0;; is_odd = !is_odd) {");
-                    self.print_steps(code, test, depth + 1, true);
-                    self.line(depth + 1, format_args!("if (!HOLDS({})) break;", condition.index()));
-                    self.print_steps(code, body, depth + 1, true);
-                    self.line(depth, "}");
-                }
-            }
-        }
-    }
-}
-
-/// The calls among these steps, but for those in branches and loops.
-pub(crate) fn own_calls(steps: &[Step]) -> Vec<usize> {
-    steps.iter().filter_map(|step| if let Step::Kernel(call) = step { Some(*call) } else { None }).collect()
 }

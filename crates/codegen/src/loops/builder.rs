@@ -1,19 +1,27 @@
 use regraft_prim::{BinaryOp, Condition, ReduceOp};
 use regraft_tensor::{DType, Size, Symbol, Tensor};
 
-use super::{Argument, BEGIN, END, Expr, Function, Lanes, Place, Statement, Ty, Var};
+use super::{Argument, BEGIN, END, Expr, Function, Lanes, Place, Statement, THREAD, Ty, Var};
 
 /// Builds a [`Function`]. Loops and conditions that the sizes decide leave no trace in it.
 pub(crate) struct Builder {
-    function: Function,
+    pub(super) function: Function,
     next_symbol: u32,
     lanes: usize,
-    is_in_task: bool,
+    /// A factor that [`index`](Builder::index) keeps in sight, so that accesses can be shown to be aligned.
+    pub(super) alignment: usize,
+    pub(super) is_in_task: bool,
 }
 
 impl Builder {
     pub(crate) fn new(lanes: usize) -> Builder {
-        Builder { function: Function::default(), next_symbol: END.0 + 1, lanes, is_in_task: false }
+        Builder {
+            function: Function::default(),
+            next_symbol: THREAD.0 + 1,
+            lanes,
+            alignment: 1,
+            is_in_task: false,
+        }
     }
 
     pub(crate) fn finish(self) -> Function {
@@ -24,7 +32,14 @@ impl Builder {
     pub(crate) fn place(&mut self, slot: usize, dtype: DType, index: Size, lanes: &Lanes) -> Place {
         let arguments = &mut self.function.arguments;
         let argument = arguments.iter().position(|argument| argument.slot == slot).unwrap_or_else(|| {
-            arguments.push(Argument { slot, dtype, written: false });
+            arguments.push(Argument {
+                slot,
+                dtype,
+                written: false,
+                shared: None,
+                has_quads: false,
+                is_written_singly: false,
+            });
             arguments.len() - 1
         });
         Place { argument, index, lanes: lanes.clone(), stride: Size::ONE }
@@ -32,13 +47,18 @@ impl Builder {
 
     /// A new variable.
     pub(crate) fn compute(&mut self, expr: Expr) -> Var {
-        let var = Var(self.function.types.len());
-        self.function.types.push(self.type_of(&expr));
+        let var = self.variable(self.type_of(&expr));
         self.function.body.push(Statement::Let(var, expr));
         var
     }
 
+    pub(super) fn variable(&mut self, ty: Ty) -> Var {
+        self.function.types.push(ty);
+        Var(self.function.types.len() - 1)
+    }
+
     pub(crate) fn set(&mut self, var: Var, expr: Expr) {
+        self.function.assigned.insert(var);
         self.function.body.push(Statement::Set(var, expr));
     }
 
@@ -83,11 +103,13 @@ impl Builder {
             return size;
         }
         let symbol = self.symbol();
+        let (size, factor) =
+            size.exact_div(&self.alignment.into()).map_or((size, 1), |part| (part, self.alignment));
         self.function.body.push(Statement::LetIndex(symbol, size));
-        symbol.into()
+        Size::from(symbol) * factor
     }
 
-    /// An `i64` that is not negative, as an index.
+    /// An integer that is not negative, as an index.
     pub(crate) fn index_from(&mut self, var: Var) -> Size {
         let symbol = self.symbol();
         self.function.body.push(Statement::LetIndexFrom(symbol, var));
@@ -95,7 +117,8 @@ impl Builder {
     }
 
     pub(crate) fn store(&mut self, place: Place, value: Var) {
-        self.function.arguments[place.argument].written = true;
+        let argument = &mut self.function.arguments[place.argument];
+        (argument.written, argument.is_written_singly) = (true, true);
         self.function.body.push(Statement::Store(place, value));
     }
 
@@ -139,7 +162,12 @@ impl Builder {
         tasks
     }
 
-    fn for_grid(&mut self, grid: &[Size], mut at: Vec<Size>, body: impl FnOnce(&mut Builder, Vec<Size>)) {
+    pub(super) fn for_grid(
+        &mut self,
+        grid: &[Size],
+        mut at: Vec<Size>,
+        body: impl FnOnce(&mut Builder, Vec<Size>),
+    ) {
         let Some((size, inner)) = grid.split_first() else { return body(self, at) };
         self.for_range(Size::ZERO, size.clone(), 1, |b, index| {
             at.push(index);
@@ -148,10 +176,15 @@ impl Builder {
     }
 
     /// Those of a row-major position in a grid.
-    pub(crate) fn coordinates<const N: usize>(&mut self, mut position: Size, grid: [&Size; N]) -> [Size; N] {
-        let mut coordinates = [Size::ZERO; N];
+    pub(crate) fn coordinates<const N: usize>(&mut self, position: Size, grid: [&Size; N]) -> [Size; N] {
+        let coordinates = self.coordinates_in(position, &grid);
+        std::array::from_fn(|axis| coordinates[axis].clone())
+    }
+
+    pub(crate) fn coordinates_in(&mut self, mut position: Size, grid: &[&Size]) -> Vec<Size> {
+        let mut coordinates = vec![Size::ZERO; grid.len()];
         let outermost = grid.iter().position(|size| **size != 1);
-        for (axis, size) in grid.into_iter().enumerate().rev().filter(|(_, size)| **size != 1) {
+        for (axis, size) in grid.iter().copied().enumerate().rev().filter(|(_, size)| **size != 1) {
             let size = self.index(size.clone());
             coordinates[axis] = self.index(if Some(axis) == outermost {
                 position.clone()
@@ -218,6 +251,11 @@ impl Builder {
         }
     }
 
+    pub(crate) fn if_holds(&mut self, condition: Var, body: impl FnOnce(&mut Builder)) {
+        let body = self.block(body);
+        self.function.body.push(Statement::If(condition, body));
+    }
+
     fn block(&mut self, build: impl FnOnce(&mut Builder)) -> Vec<Statement> {
         let outer = std::mem::take(&mut self.function.body);
         build(self);
@@ -238,6 +276,7 @@ impl Builder {
         match expr {
             Expr::Copy(x)
             | Expr::Held(x)
+            | Expr::Flushed(x)
             | Expr::Unary(_, x)
             | Expr::Binary(_, x, _)
             | Expr::Select(_, x, _)
@@ -252,7 +291,8 @@ impl Builder {
             Expr::Splat(_) => Ty::Vector,
             Expr::FirstLanes(_) => Ty::Mask,
             Expr::Compare(_, x, _) => like(x, DType::Bool),
-            Expr::Convert(x, dtype) => like(x, *dtype),
+            Expr::Convert(x, dtype) | Expr::Bitcast(x, dtype) => like(x, *dtype),
+            Expr::Within(..) => Ty::Scalar(DType::Bool),
             Expr::Fold(..) => Ty::Scalar(DType::F32),
         }
     }

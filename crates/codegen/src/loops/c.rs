@@ -1,27 +1,62 @@
-//! Prints loops as C. Each operation is a call of `name_type`, which the headers beside this file define.
+//! Prints loops as C, or as CUDA. Each operation is a call of `name_type`, which the headers beside this file define.
 
 use std::fmt::{self, Write};
 
-use regraft_tensor::{Atom, DType, Size, Symbol, Tensor};
+use regraft_tensor::{DType, Size, Tensor};
 
-use super::{BEGIN, END, Expr, FIRST_LOCAL, Function, Lanes, Place, Statement, Ty, Var};
+use super::sizes::{Indices, name};
+use super::{Expr, Function, Lanes, Place, Statement, THREADS, Ty, Var};
 
 /// What every kernel relies on, for vectors of this many floats.
 pub(crate) fn print_prelude(lanes: usize) -> String {
-    let headers = [include_str!("scalar.h"), include_str!("vector.h"), include_str!("vector_math.h")];
+    let headers = [
+        include_str!("cpu.h"),
+        include_str!("scalar.h"),
+        include_str!("vector.h"),
+        include_str!("vector_math.h"),
+    ];
     format!("#define LANES {lanes}\n\n{}", headers.join("\n"))
 }
 
-/// A function's parameter list and body. Each symbol of the model that it reads has its position in `symbols`.
-pub(crate) fn print_body(function: &Function, symbols: &mut Vec<Symbol>) -> String {
-    let mut printer = Printer { function, symbols, text: String::from("(") };
-    for (index, argument) in function.arguments.iter().enumerate() {
-        let constness = if argument.written { "" } else { "const " };
-        printer.text += &format!("{constness}{} *restrict a{index}, ", Ty::Scalar(argument.dtype));
-    }
-    printer.text += "const i64 *restrict sizes, i64 begin, i64 end) {\n";
+/// A function's parameter list and body. Each size that it reads has its position in `sizes`.
+pub(crate) fn print_body(function: &Function, sizes: &mut Vec<Size>) -> String {
+    let mut printer = Printer::new(function, sizes, None);
+    printer.text +=
+        &format!("({}const idx *restrict sizes, idx begin, idx end) {{\n", printer.pointers("restrict"));
     printer.block(&function.body, 1);
     printer.text + "  return 0;\n}\n"
+}
+
+/// A function for one thread and the kernel that calls it, with `@name@` for its name. `is_aligned` says whether the
+/// buffer in a slot starts at a multiple of 16 bytes.
+pub(crate) fn print_cuda(
+    function: &Function,
+    sizes: &mut Vec<Size>,
+    is_aligned: &dyn Fn(usize) -> bool,
+) -> String {
+    let mut printer = Printer::new(function, sizes, Some(is_aligned));
+    printer.text += &format!(
+        "\nINLINE void @name@_thread({}const idx *sizes, u32 *status, idx group, idx thread) {{\n",
+        printer.pointers("__restrict__")
+    );
+    let mut pointers = Vec::new();
+    for (index, argument) in function.arguments.iter().enumerate() {
+        let ty = Ty::Scalar(argument.dtype);
+        match argument.shared {
+            Some(length) => {
+                printer.line(1, format_args!("__shared__ __align__(16) {ty} a{index}[{length}];"))
+            }
+            None => pointers.push(format!("({ty} *)call.buffers[{}], ", pointers.len())),
+        }
+    }
+    printer.block(&function.body, 1);
+    let pointers = pointers.concat();
+    // Unless one block at a time is said to be enough, the assembler spills registers to fit more.
+    format!(
+        "{}}}\n\n__global__ void __launch_bounds__({THREADS}, 1) @name@(const struct arguments call) {{\n  \
+         @name@_thread({pointers}call.sizes, call.status, blockIdx.x, threadIdx.x);\n}}\n",
+        printer.text
+    )
 }
 
 /// Gives a body its name. It stays a call, or its arithmetic could be moved across the driver's change of mode.
@@ -71,11 +106,32 @@ pub(crate) fn print_entry(name: &str, calls: &[String]) -> String {
 
 struct Printer<'a> {
     function: &'a Function,
-    symbols: &'a mut Vec<Symbol>,
+    indices: Indices<'a>,
+    /// For CUDA: see [`print_cuda`].
+    is_aligned: Option<&'a dyn Fn(usize) -> bool>,
     text: String,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(
+        function: &'a Function,
+        given: &'a mut Vec<Size>,
+        is_aligned: Option<&'a dyn Fn(usize) -> bool>,
+    ) -> Self {
+        let indices = Indices { given, read: |position| format!("sizes[{position}]"), literal: integer };
+        Printer { function, indices, is_aligned, text: String::new() }
+    }
+
+    fn pointers(&self, restrict: &str) -> String {
+        let pointers =
+            self.function.arguments.iter().enumerate().filter(|(_, argument)| argument.shared.is_none());
+        let declarations = pointers.map(|(index, argument)| {
+            let constness = if argument.written { "" } else { "const " };
+            format!("{constness}{} *{restrict} a{index}, ", Ty::Scalar(argument.dtype))
+        });
+        declarations.collect()
+    }
+
     fn block(&mut self, statements: &[Statement], depth: usize) {
         statements.iter().for_each(|statement| self.statement(statement, depth));
     }
@@ -91,9 +147,9 @@ impl Printer<'_> {
             }
             Statement::Set(var, expr) => format!("{var} = {};", self.expr(expr, self.ty(var))),
             Statement::LetIndex(symbol, size) => {
-                format!("const i64 {} = {};", self.symbol(*symbol), self.size(size))
+                format!("const idx {} = {};", name(*symbol), self.size(size))
             }
-            Statement::LetIndexFrom(symbol, var) => format!("const i64 {} = {var};", self.symbol(*symbol)),
+            Statement::LetIndexFrom(symbol, var) => format!("const idx {} = {var};", name(*symbol)),
             Statement::Store(place, var) if place.lanes == Lanes::Scalar => {
                 format!("{} = {var};", self.element(place))
             }
@@ -109,10 +165,22 @@ impl Printer<'_> {
                 format!("prefetch(a{}, {});", place.argument, self.size(&place.index))
             }
             Statement::FreeRegisters => "free_registers();".into(),
-            Statement::FailUnless(var) => format!("if (!{var}) return 1;"),
+            Statement::LoadQuad([x, y, z, w], place) => {
+                format!("f32 {x}, {y}, {z}, {w}; load_{}, {x}, {y}, {z}, {w});", self.quad(place))
+            }
+            Statement::StoreQuad(place, [x, y, z, w]) => {
+                format!("store_{}, {x}, {y}, {z}, {w});", self.quad(place))
+            }
+            Statement::Barrier => "__syncthreads();".into(),
+            Statement::FailUnless(var) => format!("if (!{var}) FAIL_KERNEL;"),
+            Statement::If(condition, body) => {
+                self.line(depth, format!("if ({condition}) {{"));
+                self.block(body, depth + 1);
+                "}".into()
+            }
             Statement::For { counter, start, end, step, body } => {
-                let (i, start, end) = (self.symbol(*counter), self.size(start), self.size(end));
-                self.line(depth, format!("for (i64 {i} = {start}; {i} < {end}; {i} += {step}) {{"));
+                let (i, start, end) = (name(*counter), self.size(start), self.size(end));
+                self.line(depth, format!("for (idx {i} = {start}; {i} < {end}; {i} += {step}) {{"));
                 self.block(body, depth + 1);
                 "}".into()
             }
@@ -133,7 +201,7 @@ impl Printer<'_> {
     fn expr(&mut self, expr: &Expr, ty: Ty) -> String {
         let name = |op: &dyn fmt::Debug| format!("{op:?}").to_lowercase();
         match expr {
-            Expr::Copy(x) => x.to_string(),
+            Expr::Copy(x) | Expr::Flushed(x) => x.to_string(),
             Expr::Literal(tensor) => literal(tensor),
             Expr::Index(size) => self.size(size),
             Expr::Load(place) if place.lanes == Lanes::Scalar => self.element(place),
@@ -152,6 +220,11 @@ impl Printer<'_> {
                 Ty::Scalar(from) if from.is_float() && dtype.is_integer() => format!("float_to_{ty}({x})"),
                 _ => format!("({ty}){x}"),
             },
+            Expr::Bitcast(x, _) => format!("{ty}_from_bits({}_to_bits({x}))", self.ty(x)),
+            Expr::Within(at, end) => format!("size_within({}, {})", self.size(at), self.size(end)),
+            Expr::MulAdd(a, b, c) if matches!(ty, Ty::Scalar(dtype) if dtype.is_integer()) => {
+                format!("add_{ty}(mul_{ty}({a}, {b}), {c})")
+            }
             Expr::MulAdd(a, b, c) => format!("{a} * {b} + {c}"),
             Expr::Fold(op, x) => format!("fold_{}({x})", name(op)),
         }
@@ -172,43 +245,16 @@ impl Printer<'_> {
         }
     }
 
+    /// A call that is still open, without its verb.
+    fn quad(&mut self, place: &Place) -> String {
+        let argument = &self.function.arguments[place.argument];
+        let is_aligned =
+            argument.shared.is_some() || self.is_aligned.is_some_and(|holds| holds(argument.slot));
+        format!("{}(&{}", if is_aligned { "quad" } else { "four" }, self.element(place))
+    }
+
     fn size(&mut self, size: &Size) -> String {
-        let (terms, constant) = size.parts();
-        let mut parts = Vec::new();
-        for term in terms {
-            let mut factors: Vec<_> = term.factors.iter().map(|atom| self.atom(atom)).collect();
-            factors.extend((term.coefficient != 1).then(|| integer(term.coefficient)));
-            parts.push(factors.join(" * "));
-        }
-        parts.extend((constant != 0 || terms.is_empty()).then(|| integer(constant)));
-        parts.join(" + ")
-    }
-
-    fn atom(&mut self, atom: &Atom) -> String {
-        let (name, a, b) = match atom {
-            Atom::Symbol(symbol) => return self.symbol(*symbol),
-            Atom::FloorDiv(a, b) if a.is_at_least(0) && b.is_at_least(1) => ("size_udiv", a, b),
-            Atom::FloorDiv(a, b) => ("size_div", a, b),
-            Atom::Min(a, b) => ("min_i64", a, b),
-            Atom::Max(a, b) => ("max_i64", a, b),
-            Atom::Broadcast(a, b) => ("size_broadcast", a, b),
-        };
-        format!("{name}({}, {})", self.size(a), self.size(b))
-    }
-
-    fn symbol(&mut self, symbol: Symbol) -> String {
-        match symbol {
-            BEGIN => "begin".into(),
-            END => "end".into(),
-            Symbol(local @ FIRST_LOCAL..) => format!("x{}", local - END.0),
-            _ => {
-                let position = self.symbols.iter().position(|&other| other == symbol).unwrap_or_else(|| {
-                    self.symbols.push(symbol);
-                    self.symbols.len() - 1
-                });
-                format!("sizes[{position}]")
-            }
-        }
+        self.indices.print(size)
     }
 
     fn ty(&self, var: &Var) -> Ty {
@@ -222,9 +268,7 @@ fn integer(value: i64) -> String {
 
 /// By its bits, which is exact for every float.
 fn literal(tensor: &Tensor) -> String {
-    let bytes = tensor.bytes().expect("a literal is a number or a boolean");
-    let bits = bytes.iter().rev().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
-    let ty = Ty::Scalar(tensor.dtype());
+    let (bits, ty) = (super::bits_of(tensor), Ty::Scalar(tensor.dtype()));
     if tensor.dtype().is_float() {
         format!("{ty}_from_bits({bits:#x}u)")
     } else {

@@ -1,8 +1,6 @@
 /* The primitives on scalars. They have to agree with the interpreter, subnormal numbers aside. */
 #include <math.h>
-#include <stdint.h>
-
-#define INLINE static inline __attribute__((always_inline, unused))
+#include <string.h>
 
 typedef int8_t i8;
 typedef int16_t i16;
@@ -15,31 +13,6 @@ typedef uint64_t u64;
 typedef float f32;
 typedef double f64;
 typedef uint8_t flag;
-
-/* Hides where a value came from. A product is then not fused with a later sum, which would change the result. */
-#if defined(__x86_64__)
-#define OPAQUE(x) __asm__("" : "+v"(x))
-#elif defined(__aarch64__)
-#define OPAQUE(x) __asm__("" : "+w"(x))
-#else
-#define OPAQUE(x) __asm__("" : "+m"(x))
-#endif
-
-/* Kernels take subnormal numbers for zero, as TensorFlow's do: arithmetic on them is many times slower.
-   The mode belongs to the thread, so the caller's is put back. */
-#if defined(__x86_64__)
-#define FLUSH_SUBNORMALS 0x8040
-INLINE u64 float_mode(void) { u32 mode; __asm__ volatile("stmxcsr %0" : "=m"(mode)); return mode; }
-INLINE void set_float_mode(u32 mode) { __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
-#elif defined(__aarch64__)
-#define FLUSH_SUBNORMALS (1 << 24)
-INLINE u64 float_mode(void) { u64 mode; __asm__ volatile("mrs %0, fpcr" : "=r"(mode)); return mode; }
-INLINE void set_float_mode(u64 mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
-#else
-#define FLUSH_SUBNORMALS 0
-INLINE u64 float_mode(void) { return 0; }
-INLINE void set_float_mode(u64 mode) {}
-#endif
 
 /* Choosing one of two floats does not flush it, so FLUSHED does. */
 #define ORDERED(T, FLUSHED) \
@@ -55,10 +28,12 @@ INLINE void set_float_mode(u64 mode) {}
   INLINE T or_##T(T x, T y) { return x | y; } \
   INLINE T xor_##T(T x, T y) { return x ^ y; }
 
-/* Sums and products are unsigned, where wrapping is defined. No divisor is zero, and no power negative. */
+/* Sums and products are unsigned, where wrapping is defined. A kernel that divides by zero has failed already. */
 #define INTEGER(T) \
   ORDERED(T, ) \
   BITWISE(T) \
+  INLINE T T##_from_bits(u64 bits) { return bits; } \
+  INLINE u64 T##_to_bits(T x) { return x; } \
   INLINE T not_##T(T x) { return ~x; } \
   INLINE T neg_##T(T x) { return -(u64)x; } \
   INLINE T abs_##T(T x) { return x < 0 ? neg_##T(x) : x; } \
@@ -66,7 +41,7 @@ INLINE void set_float_mode(u64 mode) {}
   INLINE T add_##T(T x, T y) { return (u64)x + (u64)y; } \
   INLINE T sub_##T(T x, T y) { return (u64)x - (u64)y; } \
   INLINE T mul_##T(T x, T y) { return (u64)x * (u64)y; } \
-  INLINE T div_##T(T x, T y) { return y < 0 && y == (T)-1 ? neg_##T(x) : x / y; } \
+  INLINE T div_##T(T x, T y) { return y < 0 && y == (T)-1 ? neg_##T(x) : y ? x / y : 0; } \
   INLINE T rem_##T(T x, T y) { return sub_##T(x, mul_##T(div_##T(x, y), y)); } \
   INLINE T floordiv_##T(T x, T y) { return div_##T(x, y) - (rem_##T(x, y) && (x < 0) != (y < 0)); } \
   INLINE T floormod_##T(T x, T y) { return sub_##T(x, mul_##T(floordiv_##T(x, y), y)); } \
@@ -90,7 +65,8 @@ INLINE void set_float_mode(u64 mode) {}
   INLINE T flushed_##T(T x) { T one = 1; OPAQUE(one); return x * one; } \
   ORDERED(T, flushed_##T) \
   FROM_LIBM(CALLS, T, F) \
-  INLINE T T##_from_bits(BITS bits) { return (union { BITS bits; T value; }){bits}.value; } \
+  INLINE T T##_from_bits(BITS bits) { T x; memcpy(&x, &bits, sizeof x); return x; } \
+  INLINE BITS T##_to_bits(T x) { BITS bits; memcpy(&bits, &x, sizeof x); return bits; } \
   /* libm scales a subnormal up before it takes a logarithm, and does not expect to get zero. */ \
   INLINE T log_##T(T x) { return log##F(flushed_##T(x)); } \
   INLINE T neg_##T(T x) { return -x; } \
@@ -99,7 +75,7 @@ INLINE void set_float_mode(u64 mode) {}
   INLINE T sigmoid_##T(T x) { return 1 / (1 + exp##F(-x)); } \
   INLINE T add_##T(T x, T y) { return x + y; } \
   INLINE T sub_##T(T x, T y) { return x - y; } \
-  INLINE T mul_##T(T x, T y) { x *= y; OPAQUE(x); return x; } \
+  INLINE T mul_##T(T x, T y) { return rounded_product(x, y); } \
   INLINE T div_##T(T x, T y) { return x / y; } \
   INLINE T rem_##T(T x, T y) { return fmod##F(x, y); } \
   INLINE T floordiv_##T(T x, T y) { return floor##F(x / y); } \
@@ -122,8 +98,9 @@ INLINE u16 float_to_u16(f64 x) { return float_to_i32(x); }
 INLINE i8 float_to_i8(f64 x) { return float_to_i32(x); }
 INLINE u8 float_to_u8(f64 x) { return float_to_i32(x); }
 
-INLINE i64 size_udiv(u64 a, u64 b) { return a / b; }
-INLINE i64 size_div(i64 a, i64 b) { return b ? floordiv_i64(a, b) : 0; }
-INLINE i64 size_broadcast(i64 a, i64 b) { return a == 1 ? b : a; }
-
-#define prefetch(base, index) __builtin_prefetch((const void *)((uintptr_t)(base) + (index) * sizeof *(base)), 0, 2)
+INLINE idx size_udiv(unsigned_idx a, unsigned_idx b) { return a / b; }
+INLINE idx size_div(idx a, idx b) { return b == 0 ? 0 : b == -1 ? -(unsigned_idx)a : a / b - (a % b && (a < 0) != (b < 0)); }
+INLINE idx size_min(idx a, idx b) { return a < b ? a : b; }
+INLINE idx size_max(idx a, idx b) { return a < b ? b : a; }
+INLINE idx size_broadcast(idx a, idx b) { return a == 1 ? b : a; }
+INLINE flag size_within(unsigned_idx at, unsigned_idx end) { return at < end; }

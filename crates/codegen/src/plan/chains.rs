@@ -2,8 +2,12 @@
 //! exists whole. Attention is such a chain, and so is a depthwise convolution with the pointwise one after it.
 
 use regraft_tensor::{DType, Size};
+use rustc_hash::FxHashSet;
 
-use super::{BufferId, Limits, Plan, Step, Storage};
+use super::{BufferId, Plan, Step, Storage};
+use crate::Target;
+use crate::formula::Op;
+use crate::gpu::Gpu;
 use crate::kernel::{Chain, Kernel};
 use crate::view::{Matrix, View, count};
 
@@ -27,7 +31,7 @@ struct Shape {
     weight_bytes: usize,
 }
 
-pub(super) fn join(plan: &mut Plan, limits: Limits) {
+pub(super) fn join(plan: &mut Plan, target: Target) {
     let mut users = vec![0; plan.buffers.len()];
     for (kernel, _) in &plan.kernels {
         let mut buffers = kernel.buffers();
@@ -36,13 +40,13 @@ pub(super) fn join(plan: &mut Plan, limits: Limits) {
         buffers.into_iter().for_each(|buffer| users[buffer.0] += 1);
     }
     let mut steps = std::mem::take(&mut plan.steps);
-    Joiner { plan, limits, users }.steps(&mut steps);
+    Joiner { plan, target, users }.steps(&mut steps);
     plan.steps = steps;
 }
 
 struct Joiner<'a> {
     plan: &'a mut Plan,
-    limits: Limits,
+    target: Target,
     /// By buffer, how many kernels touch it.
     users: Vec<usize>,
 }
@@ -133,23 +137,55 @@ impl Joiner<'_> {
             Some(own) => *own == items && shape.rows == rows,
             None => shape.rows == &items * &rows,
         };
+        if !shapes.iter().all(agrees) {
+            return None;
+        }
+        let band_rows = match self.target {
+            Target::Cpu(cpu) => self.band_in_cache(cpu.l2_bytes, [&items, &rows], &shapes, links),
+            Target::Gpu(gpu) => self.band_in_workgroup(gpu, members, links),
+        };
+        Some(Chain { items, rows, band_rows: band_rows?, stages: Vec::new(), local_floats: Size::ZERO })
+    }
+
+    fn band_in_cache(
+        &self,
+        cache: usize,
+        [items, rows]: [&Size; 2],
+        shapes: &[Shape],
+        links: &[(BufferId, Size)],
+    ) -> Option<usize> {
         let typical = |size: &Size| self.plan.typical(size);
-        let (all_rows, cache) = (typical(&(&items * &rows)), self.limits.cache_bytes);
+        let all_rows = typical(&(items * rows));
         let pays = links.iter().all(|(_, columns)| 4 * all_rows * typical(columns) > cache / 2)
             && shapes.iter().map(|shape| shape.weight_bytes).sum::<usize>() <= cache / 2;
         let row_bytes: usize = links.iter().map(|(_, columns)| 4 * typical(columns)).sum();
         let wanted = (cache / 8 / row_bytes).min(all_rows / LEAST_BANDS).max(LEAST_ROWS);
         let step = shapes.iter().map(|shape| shape.line).find(|&line| line > 1).unwrap_or(ROW_STEP);
-        let bands = typical(&rows).div_ceil(wanted);
-        let band_rows = typical(&rows).div_ceil(bands).next_multiple_of(step);
-        let is_enough = typical(&items) * typical(&rows).div_ceil(band_rows) >= LEAST_BANDS / 2;
-        (shapes.iter().all(agrees) && pays && is_enough).then(|| Chain {
-            items,
-            rows,
-            band_rows,
-            stages: Vec::new(),
-            local_floats: Size::ZERO,
-        })
+        let bands = typical(rows).div_ceil(wanted);
+        let band_rows = typical(rows).div_ceil(bands).next_multiple_of(step);
+        let is_enough = typical(items) * typical(rows).div_ceil(band_rows) >= LEAST_BANDS / 2;
+        (pays && is_enough).then_some(band_rows)
+    }
+
+    /// Only products without weights gain, as in attention: a narrow band would read weights too often.
+    /// The links may take half of a workgroup's memory.
+    fn band_in_workgroup(&self, gpu: Gpu, members: &[usize], links: &[(BufferId, Size)]) -> Option<usize> {
+        let stages = || members.iter().map(|&member| &self.plan.kernels[member].0);
+        let suits = |stage: &Kernel| match stage {
+            Kernel::Product(product) => {
+                product.borders.is_empty()
+                    && self.plan.buffers[product.left.buffer.0].ty.dtype == DType::F32
+                    && self.plan.constant_under(&product.right).is_none()
+            }
+            Kernel::Rows(rows) => (rows.formula.terms.iter().filter(|term| term.op.is_reduction()))
+                .all(|term| matches!(term.op, Op::Reduce(_)) && term.dtype == DType::F32),
+            _ => false,
+        };
+        let buffers: FxHashSet<_> = stages().flat_map(Kernel::buffers).collect();
+        let floats = links.iter().map(|(_, columns)| columns.to_usize().filter(|&columns| columns > 0));
+        let row_bytes = 4 * floats.sum::<Option<usize>>()?;
+        let fits = gpu.is_tiled && stages().all(suits) && buffers.len() - links.len() <= gpu.most_buffers;
+        [16, 8].into_iter().find(|rows| fits && rows * row_bytes <= gpu.shared_bytes / 2)
     }
 
     fn shape(&self, kernel: &Kernel) -> Option<Shape> {

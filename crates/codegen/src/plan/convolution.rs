@@ -4,9 +4,10 @@ use regraft_prim::{Instruction, Padding, Prim, Program, WindowAxis};
 use regraft_tensor::{DType, Size};
 
 use super::planner::Planner;
+use crate::Target;
 use crate::filtering::Filtering;
 use crate::formula::{Formula, Op};
-use crate::kernel::{Chain, Collect, Finish, Kernel, Product, Spread, Taps, TileAxis, Tiles, Window};
+use crate::kernel::{Border, Chain, Collect, Finish, Kernel, Product, Spread, Taps, TileAxis, Tiles, Window};
 use crate::view::{Axis, Matrix, View};
 
 /// What mixing one vector into a point, or out of one, takes, in the time of as many multiply-adds.
@@ -20,7 +21,7 @@ const BAND_TILES: usize = 12;
 
 pub(super) enum Method {
     Depthwise,
-    /// Reads the input with this padding around it.
+    /// Reads the input with this padding around it in memory.
     Direct(Vec<Padding>),
     Winograd(Tiles),
 }
@@ -38,7 +39,12 @@ impl Planner {
         if window.len() <= 2 && *groups > 1 && *filters == *groups as i64 && *depth == 1 {
             return Some(Method::Depthwise);
         }
-        let tiles = (has_fixed_filter && *groups == 1).then(|| self.best_tiles(window, &conv.ty.dims, depth));
+        let Target::Cpu(cpu) = self.target else {
+            let none = Padding { low: Size::ZERO, high: Size::ZERO, interior: 0 };
+            return Some(Method::Direct(vec![none; window.len() + 2]));
+        };
+        let tiles = (has_fixed_filter && *groups == 1)
+            .then(|| self.best_tiles(cpu.isa.lanes(), window, &conv.ty.dims, depth));
         Some(tiles.flatten().map(Method::Winograd).unwrap_or_else(|| {
             let padding =
                 |low: &Size, high: &Size| Padding { low: low.clone(), high: high.clone(), interior: 0 };
@@ -48,12 +54,18 @@ impl Planner {
         }))
     }
 
-    fn best_tiles(&self, window: &[WindowAxis], output: &[Size], depth: &Size) -> Option<Tiles> {
+    fn best_tiles(
+        &self,
+        lanes: usize,
+        window: &[WindowAxis],
+        output: &[Size],
+        depth: &Size,
+    ) -> Option<Tiles> {
         let fits = |axis: &WindowAxis| axis.stride == 1 && axis.dilation <= 1 << 10;
         if window.len() > 2 || !window.iter().all(fits) {
             return None;
         }
-        let (lanes, axes) = (self.limits.lanes, two_axes(window));
+        let axes = two_axes(window);
         let (depth, filters) = (depth.to_usize()?, output.last()?.to_usize()?);
         let spatial = &output[1..output.len() - 1];
         let along = |axis: usize| {
@@ -84,7 +96,7 @@ impl Planner {
         self.emit(Kernel::Window(Window { input, axes: two_axes(window), taps, finish }));
     }
 
-    /// A product whose left operand is a view with one row for each window of an input that needs no padding.
+    /// A product whose left operand is a view with one row for each window. A CPU's input has its padding already.
     pub(super) fn direct(
         &mut self,
         [input, filter]: [&View; 2],
@@ -96,8 +108,15 @@ impl Planner {
         let (channels, filters) = (&taps[window.len()], taps[window.len() + 1].floor_div(groups));
         let channel_stride = &input.axes[window.len() + 1].stride;
         let spatial = || window.iter().zip(&input.axes[1..]);
+        let has_borders =
+            self.target.gpu().is_some() && window.iter().any(|axis| axis.low != 0 || axis.high != 0);
+        let border =
+            |(window, input): (&WindowAxis, &Axis)| Border { window: window.clone(), input: input.clone() };
+        let borders = spatial().filter(|_| has_borders).map(border).collect();
         let positions = spatial().map(|(axis, along)| {
-            Axis::new(axis.count(&(&along.size - &axis.low - &axis.high)), &along.stride * axis.stride)
+            let unpadded =
+                if has_borders { along.size.clone() } else { &along.size - &axis.low - &axis.high };
+            Axis::new(axis.count(&unpadded), &along.stride * axis.stride)
         });
         let rows = std::iter::once(input.axes[0].clone()).chain(positions).collect();
         let depth = spatial().map(|(axis, along)| Axis::new(axis.size, &along.stride * axis.dilation));
@@ -109,6 +128,7 @@ impl Planner {
             left,
             rows,
             depth,
+            borders,
             right,
             filtering: None,
             batch_is_inner: true,
@@ -140,6 +160,7 @@ impl Planner {
             left: View { axes: vec![spread.axes[1].clone()], ..spread.clone() },
             rows: vec![spread.axes[0].clone()],
             depth: vec![spread.axes[2].clone()],
+            borders: Vec::new(),
             right: filter.clone(),
             filtering: Some([0, 1].map(|axis| tiles.axes[axis].filtering)),
             batch_is_inner: true,
@@ -167,9 +188,10 @@ impl Planner {
 
     /// How many tiles to take through all three steps at once, if reading the weights again for each band pays.
     fn band_of_tiles(&self, tiles: &Tiles, widths: &[Size; 2]) -> Option<usize> {
+        let Target::Cpu(cpu) = self.target else { return None };
         let [depth, filters] = [0, 1].map(|side| self.plan.typical(&widths[side]));
         let (weights, tile) = (4 * tiles.points() * depth * filters, 4 * tiles.points() * (depth + filters));
-        let (count, cache) = (self.plan.typical(&tiles.count()), self.limits.cache_bytes);
+        let (count, cache) = (self.plan.typical(&tiles.count()), cpu.l2_bytes);
         (weights <= 2 * cache && count >= 4 * BAND_TILES && count * tile > cache / 2).then_some(BAND_TILES)
     }
 

@@ -43,6 +43,7 @@ impl Planner {
 
     fn formula(&mut self, scope: &Scope<'_>, group: &Group, columns: &Size) -> Formula {
         let (mut formula, mut terms) = (Formula::default(), FxHashMap::default());
+        let (mut loads, one) = (FxHashMap::default(), Size::ONE);
         for &(value, level) in group.members.iter().rev() {
             let instruction = &scope.program[value];
             let op = formula_op(&instruction.prim);
@@ -53,13 +54,16 @@ impl Planner {
             };
             let mut operands = Vec::new();
             for &operand in instruction.operands.iter().filter(|_| op != Some(Op::Accumulated)) {
+                let length = if operand_level == Level::Row { &one } else { columns };
+                // A load may need a copy, and so is made only once.
                 operands.push(terms.get(&operand).copied().unwrap_or_else(|| {
-                    let length = if operand_level == Level::Row { &Size::ONE } else { columns };
-                    formula.add(
-                        self.load(scope.view(operand), length),
-                        Vec::new(),
-                        scope.program[operand].ty.dtype,
-                    )
+                    *loads.entry((operand, length)).or_insert_with(|| {
+                        formula.add(
+                            self.load(scope.view(operand), length),
+                            Vec::new(),
+                            scope.program[operand].ty.dtype,
+                        )
+                    })
                 }));
             }
             // Reshapes, and broadcasts along the row, leave each element where it is.
@@ -107,8 +111,16 @@ impl Planner {
                 let depth = left.axes.split_off(left.axes.len() - 1);
                 let rows = left.axes.split_off(left.axes.len() - 1);
                 let right = self.right_operand(&operands[1]);
-                let product =
-                    Product { left, rows, depth, right, filtering: None, batch_is_inner: false, finish };
+                let product = Product {
+                    left,
+                    rows,
+                    depth,
+                    borders: Vec::new(),
+                    right,
+                    filtering: None,
+                    batch_is_inner: false,
+                    finish,
+                };
                 self.emit(Kernel::Product(product));
             }
         }
@@ -126,8 +138,12 @@ impl Planner {
         })
     }
 
-    /// Constants of known sizes are packed however they lie; anything else is read where it is.
+    /// A GPU reads it however it lies, and so does the packing of a constant of known sizes.
     pub(super) fn right_operand(&mut self, view: &View) -> View {
-        if self.plan.constant_under(view).is_some() { view.clone() } else { self.with_adjacent_columns(view) }
+        if self.target.gpu().is_some() || self.plan.constant_under(view).is_some() {
+            view.clone()
+        } else {
+            self.with_adjacent_columns(view)
+        }
     }
 }

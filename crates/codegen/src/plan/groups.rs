@@ -7,6 +7,7 @@
 use regraft_prim::{Instruction, Prim, Program, Value};
 use regraft_tensor::{DType, Size};
 
+use crate::Target;
 use crate::formula::Op;
 
 /// Longer chains are split, since the C compiler's time grows faster than a function's size.
@@ -31,6 +32,8 @@ pub(super) struct Group {
     pub(super) columns: Option<Size>,
     /// The product or window among its members.
     pub(super) core: Option<Value>,
+    /// The values that it reads from memory, unless they become members.
+    inputs: Vec<Value>,
     lacks_vector_form: bool,
     root_level: Option<Level>,
 }
@@ -51,6 +54,7 @@ enum Demand {
 }
 
 pub(super) struct Groups {
+    target: Target,
     groups: Vec<Group>,
     group_of: Vec<Option<usize>>,
 }
@@ -63,6 +67,7 @@ pub(super) fn formula_op(prim: &Prim) -> Option<Op> {
         Prim::Compare(comparison) => Op::Compare(*comparison),
         Prim::Select => Op::Select,
         Prim::Convert => Op::Convert,
+        Prim::Bitcast => Op::Bitcast,
         Prim::Reduce(op, _) => Op::Reduce(*op),
         Prim::ArgReduce(extreme, _) => Op::ArgReduce(*extreme),
         Prim::MatMul | Prim::Conv { .. } | Prim::Pool(..) => Op::Accumulated,
@@ -71,9 +76,9 @@ pub(super) fn formula_op(prim: &Prim) -> Option<Op> {
 }
 
 impl Groups {
-    pub(super) fn new(program: &Program) -> Groups {
+    pub(super) fn new(program: &Program, target: Target) -> Groups {
         let count = program.instructions().len();
-        let mut this = Groups { groups: Vec::new(), group_of: vec![None; count] };
+        let mut this = Groups { target, groups: Vec::new(), group_of: vec![None; count] };
         let mut demands = vec![Demand::None; count];
         program.results().iter().for_each(|result| demands[result.index()] = Demand::InMemory);
         let reduced = reduced_lengths(program);
@@ -124,7 +129,9 @@ impl Groups {
     ) -> Option<Demand> {
         let (group, instruction) = (&mut self.groups[index], &program[value]);
         let level = group.resolve(level);
-        if group.members.len() >= MAX_MEMBERS {
+        let (gpu, inputs) = (self.target.gpu(), inputs_with(program, &group.inputs, value));
+        // Beside its inputs, a kernel binds its output.
+        if group.members.len() >= MAX_MEMBERS || gpu.is_some_and(|gpu| inputs.len() >= gpu.most_buffers) {
             return None;
         }
         let operand_types: Vec<DType> =
@@ -161,7 +168,8 @@ impl Groups {
                 Demand::Within(index, Level::Element)
             }
             (_, Some(op)) => {
-                let lacks_vector_form = !op.has_vector_form(&operand_types, instruction.ty.dtype);
+                let lacks_vector_form =
+                    gpu.is_none() && !op.has_vector_form(&operand_types, instruction.ty.dtype);
                 if lacks_vector_form && group.core.is_some() {
                     return None;
                 }
@@ -171,9 +179,29 @@ impl Groups {
             _ => return None,
         };
         group.members.push((value, level));
+        group.inputs = inputs;
         self.group_of[value.index()] = Some(index);
         Some(wanted)
     }
+}
+
+/// What a group reads from memory once `member` has joined it.
+fn inputs_with(program: &Program, inputs: &[Value], member: Value) -> Vec<Value> {
+    let is_literal = |mut value: Value| {
+        while matches!(program[value].prim, Prim::Broadcast | Prim::Reshape) {
+            value = program[value].operands[0];
+        }
+        matches!(&program[value].prim, Prim::Constant(tensor) if tensor.single().is_some())
+    };
+    let is_core = formula_op(&program[member].prim) == Some(Op::Accumulated);
+    let mut inputs: Vec<_> = inputs.iter().copied().filter(|&input| input != member).collect();
+    // A product or a window may read a copy of what the formula reads too.
+    for &operand in &program[member].operands {
+        if is_core || !is_literal(operand) && !inputs.contains(&operand) {
+            inputs.push(operand);
+        }
+    }
+    inputs
 }
 
 /// For a value that follows elementwise from a reduction, the length of the rows that were reduced.

@@ -15,9 +15,9 @@ use std::sync::Arc;
 use regraft_prim::{Origin, Program, Type};
 use regraft_tensor::{DType, Size, Symbol, Tensor};
 
-use crate::Unsupported;
 use crate::kernel::Kernel;
 use crate::view::{Axis, View};
+use crate::{Target, Unsupported};
 
 /// A position in [`Plan::buffers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,7 +50,7 @@ pub enum Storage {
     Constant(Tensor),
     /// The [`Arena`](crate::Arena).
     Scratch,
-    /// Each thread, as a part of its `local` memory. It has no place in the table of pointers.
+    /// Each thread of a CPU, as a part of its `local` memory, or each workgroup of a GPU. It has no place in the table of pointers.
     Local,
 }
 
@@ -60,12 +60,14 @@ pub enum Storage {
 pub enum Step {
     /// Run the kernel at this position.
     Kernel(usize),
-    /// Fail unless the sizes meet the requirements of this region, whose steps follow.
+    /// Fail unless the sizes meet the requirements of this region. Its steps follow, unless a count stands for them.
     Require(Arc<Program>),
     /// Take one list of steps or the other.
     If { condition: BufferId, then: Vec<Step>, otherwise: Vec<Step> },
     /// Take the steps of `test`, and while the condition then holds, those of `body`.
     While { test: Vec<Step>, condition: BufferId, body: Vec<Step> },
+    /// Take the steps so many times. Only a GPU's plan has this, to spare it the wait for each condition.
+    Repeat { times: Size, body: Vec<Step> },
 }
 
 impl Step {
@@ -74,6 +76,7 @@ impl Step {
         match self {
             Step::Kernel(index) => vec![*index],
             Step::Require(_) => Vec::new(),
+            Step::Repeat { body, .. } => body.iter().flat_map(Step::kernels).collect(),
             Step::If { then: first, otherwise: second, .. }
             | Step::While { test: first, body: second, .. } => {
                 first.iter().chain(second).flat_map(Step::kernels).collect()
@@ -84,21 +87,13 @@ impl Step {
     fn regions_mut(&mut self) -> Vec<&mut Vec<Step>> {
         match self {
             Step::Kernel(_) | Step::Require(_) => Vec::new(),
+            Step::Repeat { body, .. } => vec![body],
             Step::If { then: first, otherwise: second, .. }
             | Step::While { test: first, body: second, .. } => {
                 vec![first, second]
             }
         }
     }
-}
-
-/// What fusion and the choice of methods need to know of a device.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
-    /// Floats in a vector.
-    pub(crate) lanes: usize,
-    /// The cache that one thread can count on.
-    pub(crate) cache_bytes: usize,
 }
 
 /// What an open size other than the batch is taken to be, where a choice depends on it.
@@ -116,11 +111,9 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Fuses a program, if every instruction passes [`check`](crate::check).
-    pub(crate) fn new(program: &Program, limits: Limits) -> Result<Plan, Unsupported> {
-        crate::support::check_program(program)?;
-        let mut plan = planner::plan(program, limits)?;
-        chains::join(&mut plan, limits);
+    pub(crate) fn new(program: &Program, target: Target) -> Result<Plan, Unsupported> {
+        let mut plan = planner::plan(program, target)?;
+        chains::join(&mut plan, target);
         plan.drop_unused_kernels();
         Ok(plan)
     }

@@ -1,13 +1,13 @@
 //! Instructions that compute nothing: a change of view where that will do, else a copy.
 
 use regraft_prim::{Padding, Prim, ReduceOp, SliceAxis, Value};
-use regraft_tensor::Size;
+use regraft_tensor::{DType, Size};
 
 use super::Storage;
 use super::homes::{inside, part};
 use super::planner::{Planner, Scope};
 use crate::formula::{Formula, Op};
-use crate::kernel::{Gather, Kernel, Rows, Scatter};
+use crate::kernel::{Gather, Kernel, Lines, Rows, Scatter};
 use crate::view::{Axis, Matrix, View, coalesced, count};
 
 impl Planner {
@@ -33,6 +33,10 @@ impl Planner {
                 self.gather(&operands[0], &operands[1], *axis, *batch_dims, dims)
             }
             Prim::Scatter(op) => self.scatter(*op, &operands[0], &operands[1], &operands[2]),
+            Prim::Scan(op, axis) => self.along(&operands[0], *axis, dtype, |lines| Kernel::Scan(*op, lines)),
+            Prim::ArgSort(first) => {
+                self.along(&operands[0], dims.len() - 1, dtype, |lines| Kernel::Sort(*first, lines))
+            }
             Prim::Check(_) => {
                 self.emit(Kernel::Check(operands[1].clone()));
                 operands[0].clone()
@@ -133,6 +137,14 @@ impl Planner {
             start = start + &view.axes[axis].size;
         }
         output
+    }
+
+    /// A kernel that works on each line along an axis, and gives as many elements of this type.
+    fn along(&mut self, x: &View, axis: usize, dtype: DType, kernel: impl FnOnce(Lines) -> Kernel) -> View {
+        let dims = [&x.axes[..axis], &x.axes[axis..=axis], &x.axes[axis + 1..]].map(count);
+        let (input, result) = (self.reshape(x, &dims), self.scratch(dtype, &x.dims()));
+        self.emit(kernel(Lines { input, output: View::contiguous(result.buffer, &dims) }));
+        result
     }
 
     fn scatter(&mut self, op: Option<ReduceOp>, x: &View, indices: &View, updates: &View) -> View {

@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 
 use super::groups::Groups;
 use super::homes::hosts;
-use super::{Buffer, BufferId, Limits, Plan, Step, Storage};
-use crate::Unsupported;
+use super::{Buffer, BufferId, Plan, Step, Storage};
 use crate::kernel::Kernel;
 use crate::simplify::simplify;
 use crate::view::View;
+use crate::{Target, Unsupported};
 
 pub(super) struct Planner {
-    pub(super) limits: Limits,
+    pub(super) target: Target,
     pub(super) plan: Plan,
     /// What the kernels that are being added come from.
     pub(super) origins: Vec<Origin>,
@@ -51,12 +51,12 @@ impl Scope<'_> {
     }
 }
 
-pub(super) fn plan(program: &Program, limits: Limits) -> Result<Plan, Unsupported> {
+pub(super) fn plan(program: &Program, target: Target) -> Result<Plan, Unsupported> {
     let leading =
         |&parameter: &Value| program[parameter].ty.dims.split_first().filter(|(_, rest)| !rest.is_empty());
     let batches =
         program.parameters().iter().filter_map(|parameter| leading(parameter)?.0.as_symbol()).collect();
-    let mut planner = Planner { limits, plan: Plan { batches, ..Plan::default() }, origins: Vec::new() };
+    let mut planner = Planner { target, plan: Plan { batches, ..Plan::default() }, origins: Vec::new() };
     let arguments: Vec<_> = (program.parameters().iter().enumerate())
         .map(|(index, &parameter)| planner.buffer(program[parameter].ty.clone(), Storage::Argument(index)))
         .collect();
@@ -86,7 +86,7 @@ impl Planner {
             origin: error.origin.unwrap_or_default(),
             what: format!("these sizes: {error}"),
         })?;
-        let groups = Groups::new(program);
+        let groups = Groups::new(program, self.target);
         let fixed = arguments.iter().map(|view| self.plan.constant_under(view).is_some()).collect();
         let mut scope =
             Scope { program, views: Vec::new(), fixed, hosts: hosts(program), sites: FxHashMap::default() };
@@ -103,7 +103,7 @@ impl Planner {
                     self.branch(&scope.operands(instruction), then, otherwise)?
                 }
                 (_, Prim::While { condition, body }) => {
-                    self.repeat(&scope.operands(instruction), condition, body)?
+                    self.repeat(&scope.operands(instruction), condition, body, program.iterations(value))?
                 }
                 _ => vec![self.movement(&mut scope, value)],
             };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use regraft_prim::Program;
+use regraft_tensor::{DType, Size};
 
 use super::Step;
 use super::planner::Planner;
@@ -34,6 +35,7 @@ impl Planner {
         initial: &[View],
         condition: &Arc<Program>,
         body: &Arc<Program>,
+        iterations: Option<Size>,
     ) -> Result<Vec<View>, Unsupported> {
         // State that the body passes on unchanged, such as weights, stays where it is.
         let changes = body.parameters().iter().zip(body.results()).map(|(before, after)| before != after);
@@ -42,7 +44,12 @@ impl Planner {
             .zip(changes)
             .map(|(view, changes)| if changes { self.copied(view) } else { view.clone() })
             .collect();
-        let holds = self.scratch(regraft_tensor::DType::Bool, &[]);
+        if let Some((times, _)) = iterations.zip(self.target.gpu()) {
+            let body = self.region(body, &state, &state)?;
+            self.plan.steps.extend([Step::Require(condition.clone()), Step::Repeat { times, body }]);
+            return Ok(state);
+        }
+        let holds = self.scratch(DType::Bool, &[]);
         let test = self.region(condition, &state, std::slice::from_ref(&holds))?;
         let body = self.region(body, &state, &state)?;
         self.plan.steps.push(Step::While { test, condition: holds.buffer, body });

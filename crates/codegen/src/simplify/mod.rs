@@ -1,5 +1,6 @@
 //! Rewrites a program into the forms that kernels take. No arithmetic is regrouped across instructions.
 
+mod bits;
 mod phases;
 mod thin;
 
@@ -32,6 +33,8 @@ fn normalize(program: &Program) -> Result<Program> {
                 b.arg_reduce(*extreme, rows, 1)?
             }
             Prim::Conv { window, groups } => conv(&mut b, operands[0], operands[1], window, *groups)?,
+            Prim::Bitcast => bits::cast(&mut b, operands[0], &instruction.ty)?,
+            Prim::Pool(op, window) if window.len() > 2 => pool_by_axis(&mut b, *op, operands[0], window)?,
             Prim::Pool(op, window) => {
                 let absorbed = absorb_pad(&b, operands[0], window)
                     .filter(|(x, padded)| ignores_zeros(&b, *op, *x, padded));
@@ -70,6 +73,19 @@ fn reduce(b: &mut Builder, op: ReduceOp, x: Value, axes: &[usize]) -> Result<Val
     }
     let rows = with_axes_last(b, x, axes)?;
     b.reduce(op, rows, &[1])
+}
+
+/// A box is reduced one axis after another.
+fn pool_by_axis(b: &mut Builder, op: ReduceOp, mut x: Value, window: &[WindowAxis]) -> Result<Value> {
+    let mut dims = b.dims(x);
+    for (index, axis) in (1..).zip(window) {
+        let lines =
+            [&dims[..index], &dims[index..=index], &dims[index + 1..]].map(|dims| dims.iter().product());
+        x = b.reshape(x, &lines)?;
+        x = b.pool(op, x, std::slice::from_ref(axis))?;
+        dims[index] = b.dims(x).remove(1);
+    }
+    Ok(x)
 }
 
 /// `x` as a matrix whose rows run over `axes`.

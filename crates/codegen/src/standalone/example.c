@@ -18,11 +18,7 @@ static void check(const regraft_error *error) {
   if (error) quit(error->message, error->nodes);
 }
 
-static void *zeros(size_t bytes) {
-  void *memory = calloc(bytes ? bytes : 1, 1);
-  if (!memory) quit("there is not enough memory", "");
-  return memory;
-}
+@memory@
 
 static int64_t number(const char *text) {
   char *end;
@@ -104,10 +100,10 @@ int main(int argc, char **argv) {
     check(@name@_describe_output(index, sizes, &tensor));
     show("output", index, &tensor);
     if (files) write_file(argv[next++], outputs[index].data, outputs[index].bytes);
-    free(outputs[index].data);
+    release(outputs[index].data);
   }
-  for (int index = 0; index < INPUTS; index++) free((void *)inputs[index].data);
-  free(workspace);
+  for (int index = 0; index < INPUTS; index++) release(inputs[index].data);
+  release(workspace);
   @name@_close(handle);
   return 0;
 }

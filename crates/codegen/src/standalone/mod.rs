@@ -1,12 +1,16 @@
-//! A program as files that need no runtime: C source, a header, weights, a Makefile and an example.
+//! A program as files that need no runtime.
 //!
-//! The source is the kernels and the [driver](crate::driver), tables that describe the model, and the C of this
-//! folder, which is the same for every model. In that C, `@name@` stands for the prefix of the public names.
+//! For a CPU and for CUDA, they are C source, a header, weights, a Makefile and an example. The source is the kernels
+//! and their order, tables that describe the model, and the C of this folder, which is the same for every model. In
+//! that C, `@name@` stands for the prefix of the public names. For WGSL, they are shaders, weights and a plan.
 
+mod cpu;
+mod cuda;
 mod quote;
 mod tables;
 mod values;
 mod weights;
+mod wgsl;
 
 use std::fmt::Write;
 
@@ -14,12 +18,11 @@ use regraft_prim::{Origin, Program, Type, Value};
 use regraft_tensor::Symbol;
 
 use self::quote::quoted;
-use self::tables::Tables;
-use self::values::Values;
-use self::weights::Weights;
-use crate::Plan;
-use crate::cpu::{self, Cpu};
-use crate::driver::{COMPILER_FLAGS, Driver};
+use crate::gpu::{self, Gpu, Language};
+use crate::{Plan, Target};
+
+/// Each one's name and contents.
+type Files = Vec<(String, Vec<u8>)>;
 
 /// `REGRAFT_MAX_RANK` of the header.
 const MAX_RANK: usize = 16;
@@ -50,6 +53,7 @@ pub struct Bundle {
     pub files: Vec<(String, Vec<u8>)>,
     /// One line for each input and each output, as at the top of the header.
     pub summary: String,
+    name: String,
 }
 
 /// Why a model cannot be written.
@@ -83,51 +87,40 @@ impl Prefix {
 }
 
 impl Model<'_> {
-    /// `plan` has to be the program's, for this processor.
-    pub fn bundle(&self, plan: &Plan, cpu: &Cpu) -> Result<Bundle, Refusal> {
-        let (inputs, outputs, sizes) = (self.inputs(), self.outputs(), self.sizes());
-        if let Some(port) = inputs.iter().chain(&outputs).find(|port| port.ty.dims.len() > MAX_RANK) {
+    /// `plan` has to be the program's, for this target.
+    pub fn bundle(&self, plan: &Plan, target: Target) -> Result<Bundle, Refusal> {
+        let mut ports = self.inputs().into_iter().chain(self.outputs());
+        if let Some(port) = ports.find(|port| port.ty.dims.len() > MAX_RANK) {
             return Err(Refusal::Rank { name: port.name.into(), most: MAX_RANK });
         }
-        let code = cpu::generate(plan, cpu);
-        let (driver, weights) =
-            (Driver::new(plan, &code), Weights::new(plan, &code).ok_or(Refusal::OutOfMemory)?);
-        let mut tables = Tables { model: self, plan, code: &code, values: Values::new(sizes.clone()) };
-        let printed = tables.print(&driver, &weights);
-        if tables.values.is_undecided {
-            return Err(Refusal::UndecidedSize);
-        }
+        let files = match target {
+            Target::Cpu(cpu) => cpu::files(self, plan, &cpu),
+            Target::Gpu(gpu) if gpu.language == Language::Cuda => cuda::files(self, plan, &gpu),
+            Target::Gpu(gpu) => wgsl::files(self, plan, &gpu),
+        };
+        Ok(Bundle { files: files?, summary: self.summary(&self.sizes()), name: self.name.0.clone() })
+    }
 
-        let (name, summary) = (&self.name.0, self.summary(&sizes));
-        let named = |template: &str| template.replace("@name@", name);
-        let source = [
-            &named(include_str!("preamble.c")),
-            &code.source,
-            &driver.source,
-            include_str!("sizes.c"),
-            &printed,
-            include_str!("pool.c"),
-            &named(include_str!("open.c")),
-            &named(include_str!("run.c")),
-        ];
-        let header = named(include_str!("model.h"))
-            .replace("@inputs@", &inputs.len().to_string())
-            .replace("@outputs@", &outputs.len().to_string())
+    fn named(&self, template: &str) -> String {
+        template.replace("@name@", &self.name.0)
+    }
+
+    /// The files that offer the header's functions. `memory` is how the example gets what the device can use.
+    fn c_files(&self, source: String, weights: Vec<u8>, makefile: &str, memory: &str) -> Files {
+        let (name, sizes) = (&self.name.0, self.sizes());
+        let header = (self.named(include_str!("model.h")))
+            .replace("@inputs@", &self.inputs().len().to_string())
+            .replace("@outputs@", &self.outputs().len().to_string())
             .replace("@sizes@", &sizes.len().to_string())
-            .replace("@summary@", &summary);
-        let makefile =
-            named(include_str!("Makefile.in")).replace("@flags@", &COMPILER_FLAGS.join(" ")).replace(
-                " @instructions@",
-                &cpu.isa.flags().iter().map(|flag| format!(" {flag}")).collect::<String>(),
-            );
-        let files = vec![
+            .replace("@summary@", &self.summary(&sizes));
+        let example = self.named(include_str!("example.c")).replace("@memory@\n", memory);
+        vec![
             (format!("{name}.h"), header.into_bytes()),
-            (format!("{name}.c"), source.concat().into_bytes()),
-            (format!("{name}.weights"), weights.file),
-            (format!("{name}_example.c"), named(include_str!("example.c")).into_bytes()),
-            ("Makefile".into(), makefile.into_bytes()),
-        ];
-        Ok(Bundle { files, summary })
+            (format!("{name}.c"), source.into_bytes()),
+            (format!("{name}.weights"), weights),
+            (format!("{name}_example.c"), example.into_bytes()),
+            ("Makefile".into(), self.named(makefile).into_bytes()),
+        ]
     }
 
     fn ports<'a>(&'a self, names: &[&'a str], values: &[Value]) -> Vec<Port<'a>> {
@@ -170,15 +163,48 @@ impl Model<'_> {
     }
 }
 
+/// A GPU's calls, the distinct sources among them, and by call the position of its source.
+fn gpu_calls(plan: &Plan, gpu: &Gpu) -> (Vec<gpu::Call>, Vec<String>, Vec<usize>) {
+    let mut calls: Vec<_> =
+        (0..plan.kernels.len()).map(|kernel| gpu::generate(plan, gpu, kernel, None)).collect();
+    let (mut sources, mut known) = (Vec::new(), rustc_hash::FxHashMap::default());
+    let positions = calls.iter_mut().map(|call| {
+        *known.entry(std::mem::take(&mut call.source)).or_insert_with_key(|source| {
+            sources.push(source.clone());
+            sources.len() - 1
+        })
+    });
+    let positions = positions.collect();
+    (calls, sources, positions)
+}
+
 impl Bundle {
-    /// Whether a Makefile is one that some release wrote for a bundle.
-    pub fn is_own_makefile(contents: &[u8]) -> bool {
-        include_str!("Makefile.in").lines().next().is_some_and(|first| contents.starts_with(first.as_bytes()))
+    /// Whether a folder holds what some release wrote for a bundle of this name, given a way to read its files.
+    pub fn has_predecessor(&self, read: impl Fn(&str) -> Option<Vec<u8>>) -> bool {
+        let first_line = include_str!("cpu/Makefile.in").lines().next().unwrap_or_default();
+        let plan = read(&format!("{}.plan.json", self.name));
+        read("Makefile").is_some_and(|text| text.starts_with(first_line.as_bytes()))
+            || plan.is_some_and(|text| wgsl::is_plan(&text))
     }
 
-    /// Whether a file is one of these, or one that `make` builds from them.
+    /// Whether a file is one that a bundle of this name has for some target, or that `make` builds from those.
     pub fn owns(&self, file: &str) -> bool {
-        let source = format!("{}.c", file.strip_suffix(".o").unwrap_or(file));
-        self.files.iter().any(|(name, _)| name == file || *name == source)
+        const ENDINGS: [&str; 9] = [
+            ".h",
+            ".c",
+            ".o",
+            ".weights",
+            ".plan.json",
+            "_example",
+            "_example.c",
+            "_kernels.cu",
+            "_kernels.o",
+        ];
+        let is_shader = |rest: &str| {
+            let number = rest.strip_prefix('_').and_then(|rest| rest.strip_suffix(".wgsl"));
+            number.is_some_and(|number| number.parse::<u32>().is_ok())
+        };
+        file == "Makefile"
+            || file.strip_prefix(&self.name).is_some_and(|rest| ENDINGS.contains(&rest) || is_shader(rest))
     }
 }

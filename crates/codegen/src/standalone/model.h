@@ -25,7 +25,8 @@ typedef enum regraft_code {
   REGRAFT_BAD_WEIGHTS = 2,
   /* The model is not valid for these run-time sizes, or they are too large. */
   REGRAFT_BAD_SIZES = 3,
-  /* The data led to an index out of range, an integer division by zero or a failed check. */
+  /* The data led to an index out of range, an integer division by zero or a failed check, or to an infinity or a NaN
+     in a convolution by Winograd's method. */
   REGRAFT_BAD_VALUE = 4,
   /* The system has no memory or no thread to give. */
   REGRAFT_NO_RESOURCES = 5,

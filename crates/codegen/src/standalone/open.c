@@ -1,40 +1,19 @@
 
 /* Opening and closing a model. */
-#define FAIL(code, message) do { static const regraft_error error = {REGRAFT_##code, message, ""}; return &error; } while (0)
-#define TRY(attempt) do { const regraft_error *const error = (attempt); if (error) return error; } while (0)
-#define ALIGNMENT 64
 #define HUGE_PAGE (2 << 20)
 #define MOST_THREADS 1024
 
 struct @name@_handle {
-  struct pool pool;
-  const u8 *weights;
+  struct device device;
   void *owned;
 };
 
 static i64 round_up(i64 bytes, i64 unit) { return (bytes + unit - 1) / unit * unit; }
 
-/* Comes before any code that the compiler may have used those instructions in. */
-static int is_processor_capable(void) {
-  int capable = 1;
-#if defined(__x86_64__) && defined(__AVX2__)
-  __builtin_cpu_init();
-  capable = __builtin_cpu_supports("avx2");
-#ifdef __FMA__
-  capable = capable && __builtin_cpu_supports("fma");
-#endif
-#if defined(__AVX512F__) && defined(__AVX512VL__)
-  capable = capable && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw") &&
-            __builtin_cpu_supports("avx512dq");
-#endif
-#endif
-  return capable;
-}
-
 static const regraft_error *check_opening(@name@_handle **handle, const void *source, const regraft_options *options) {
   if (!handle) FAIL(BAD_ARGUMENT, "the place for the handle is null");
   *handle = NULL;
-  if (!is_processor_capable()) FAIL(BAD_DEVICE, "this processor lacks the vector instructions that the model was built for");
+  TRY(check_device());
   if (!source) FAIL(BAD_ARGUMENT, "the weights are null");
   if (!options) return NULL;
   if (options->threads < 0 || options->threads > MOST_THREADS) FAIL(BAD_ARGUMENT, "the threads are not from 0 to 1024");
@@ -72,11 +51,11 @@ open_weights(@name@_handle **handle, const u8 *weights, size_t bytes, const regr
   TRY(check_weights(weights, bytes));
   @name@_handle *opened = aligned_alloc(128, round_up(sizeof *opened, 128));
   if (!opened) FAIL(NO_RESOURCES, "there is no memory for the handle");
-  opened->weights = weights;
   opened->owned = NULL;
-  if (pool_start(&opened->pool, options && options->threads ? options->threads : 1)) {
+  const regraft_error *error = start_device(&opened->device, weights, options && options->threads ? options->threads : 1);
+  if (error) {
     @name@_close(opened);
-    FAIL(NO_RESOURCES, "the system will not start that many threads");
+    return error;
   }
   *handle = opened;
   return NULL;
@@ -94,7 +73,7 @@ open_stream(@name@_handle **handle, FILE *file, const regraft_options *options) 
   static const regraft_error unreadable = {REGRAFT_BAD_WEIGHTS, "the file of weights cannot be read", ""};
   const size_t bytes = fread(weights, 1, WEIGHTS_BYTES + 1, file);
   const regraft_error *error = ferror(file) ? &unreadable : open_weights(handle, weights, bytes, options);
-  if (error) {
+  if (error || (*handle)->device.weights != weights) {
     free(weights);
   } else {
     (*handle)->owned = weights;
@@ -119,7 +98,7 @@ const regraft_error *@name@_open_memory(@name@_handle **handle, const void *weig
 
 void @name@_close(@name@_handle *handle) {
   if (!handle) return;
-  pool_stop(&handle->pool);
+  stop_device(&handle->device);
   free(handle->owned);
   free(handle);
 }

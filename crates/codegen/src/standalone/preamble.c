@@ -1,5 +1,5 @@
-/* A model compiled by regraft: its kernels, the order of its steps, and the functions of @name@.h.
-   The Makefile has the compiler's flags. With REGRAFT_NO_THREADS, it needs only libc and libm. */
+/* A model compiled by regraft: the order of its steps, and the functions of @name@.h.
+   The Makefile has the compiler's flags. */
 #include "@name@.h"
 
 #include <stdio.h>
@@ -7,12 +7,6 @@
 #include <string.h>
 #ifdef __linux__
 #include <sys/mman.h>
-#endif
-#ifndef REGRAFT_NO_THREADS
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
-#include <time.h>
 #endif
 
 #if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__
@@ -22,4 +16,7 @@
 #error "the weights are little-endian"
 #endif
 
-#define DRIVER_LINKAGE static
+#define FAIL(code, message) do { static const regraft_error error = {REGRAFT_##code, message, ""}; return &error; } while (0)
+#define TRY(attempt) do { const regraft_error *const error = (attempt); if (error) return error; } while (0)
+#define ALIGNMENT 64
+

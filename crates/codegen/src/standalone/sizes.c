@@ -13,6 +13,7 @@ CHECKED(div, 0, size_div(a, b))
 CHECKED(min, 0, min_i64(a, b))
 CHECKED(max, 0, max_i64(a, b))
 CHECKED(broadcast, 0, size_broadcast(a, b))
+CHECKED(fits, a > b || a < -b - 1, 0)
 /* Gives `a` bytes another axis. */
 CHECKED(extend, a < 0 || b < 0 || __builtin_mul_overflow(a, b, &exact) || exact > MOST_BYTES, exact)
 
@@ -31,11 +32,6 @@ struct port {
   u32 slot, element_bytes, rank;
   value bytes;
   struct { value value; i32 size; flag is_fixed; } axes[REGRAFT_MAX_RANK];
-};
-
-struct demand {
-  value tasks, work, local_bytes;
-  regraft_error error;
 };
 
 struct constant { u32 slot; u64 offset; };

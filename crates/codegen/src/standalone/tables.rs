@@ -9,26 +9,68 @@ use regraft_tensor::Size;
 use super::quote::quoted;
 use super::values::Values;
 use super::weights::Weights;
-use super::{Model, Port};
-use crate::cpu::{Call, Code};
-use crate::driver::{Driver, LEAST_WORK_TO_SHARE, own_calls};
+use super::{Model, Port, Refusal};
+use crate::driver::{Region, own_calls};
+use crate::gpu::Gpu;
 use crate::{Plan, Storage, arena};
 
 const BAD_VALUE: &str = "an index is out of range, an integer is divided by zero, or a check fails";
-const BAD_SIZE: &str = "these run-time sizes give a tensor a negative size, or too many elements";
+const NOT_FINITE: &str = "a convolution by Winograd's method meets an infinity or a NaN";
+pub(super) const BAD_SIZE: &str = "these run-time sizes give a tensor a negative size, or too many elements";
 
 pub(super) struct Tables<'a> {
-    pub(super) model: &'a Model<'a>,
-    pub(super) plan: &'a Plan,
-    pub(super) code: &'a Code,
+    model: &'a Model<'a>,
+    plan: &'a Plan,
+    gpu: Option<Gpu>,
     pub(super) values: Values,
+    /// By call, the values that have to be valid and not negative for it to run.
+    relied_on: Vec<Vec<usize>>,
+    counts: Vec<(&'static str, usize)>,
+    arrays: Vec<(&'static str, Vec<String>)>,
 }
 
-impl Tables<'_> {
-    pub(super) fn print(&mut self, driver: &Driver, weights: &Weights) -> String {
+impl<'a> Tables<'a> {
+    pub(super) fn new(model: &'a Model<'a>, plan: &'a Plan, gpu: Option<Gpu>) -> Tables<'a> {
+        let values = Values::new(model.sizes());
+        Tables { model, plan, gpu, values, relied_on: Vec::new(), counts: Vec::new(), arrays: Vec::new() }
+    }
+
+    /// Takes note of the next call, and gives the error for its failure.
+    pub(super) fn call(
+        &mut self,
+        kind: &str,
+        slots: impl Iterator<Item = usize>,
+        mut values: Vec<usize>,
+    ) -> String {
+        let (plan, message) =
+            (self.plan, if matches!(kind, "winograd" | "collect") { NOT_FINITE } else { BAD_VALUE });
+        values.extend(
+            slots.filter_map(|slot| plan.buffers().get(slot)).flat_map(|buffer| self.limits(&buffer.ty)),
+        );
+        let error = self.error("BAD_VALUE", message, &plan.kernels[self.relied_on.len()].1);
+        self.relied_on.push(values);
+        error
+    }
+
+    pub(super) fn count(&mut self, name: &'static str, count: usize) {
+        self.counts.push((name, count));
+    }
+
+    pub(super) fn array(&mut self, declaration: &'static str, rows: Vec<String>) {
+        self.arrays.push((declaration, rows));
+    }
+
+    /// An array of the values of these sizes.
+    pub(super) fn sizes(&mut self, declaration: &'static str, sizes: &[Size]) {
+        let rows = sizes.iter().map(|size| self.values.size(size).to_string()).collect();
+        self.array(declaration, rows);
+    }
+
+    /// What was added, and what every device has.
+    pub(super) fn print(mut self, regions: &[Region], weights: &Weights) -> Result<String, Refusal> {
         let (mut checks, mut first_checks) = (Vec::new(), vec!["0".into()]);
-        let regions = driver.regions.iter().map(|region| (&*region.program, region.calls.clone()));
-        for (program, calls) in regions.chain([(self.model.program, own_calls(self.plan.steps()))]) {
+        let parts = regions.iter().map(|region| (&*region.program, region.calls.clone()));
+        for (program, calls) in parts.chain([(self.model.program, own_calls(self.plan.steps()))]) {
             checks.extend(self.checks(program, &calls));
             first_checks.push(checks.len().to_string());
         }
@@ -38,39 +80,38 @@ impl Tables<'_> {
             format!("{{{slot}, {}, {first}, {last}}}", self.bytes(&self.plan.buffers()[slot].ty))
         });
         let scratches = scratches.collect();
-        let symbols = self.code.symbols.iter().map(|&symbol| self.values.size(&symbol.into()).to_string());
-        let symbols = symbols.collect();
         let constants =
             weights.offsets.iter().map(|(slot, offset)| format!("{{{slot}, {offset}}}")).collect();
-        let arrays: [(&str, Vec<String>); 8] = [
+        let arrays = [
             ("struct port input_ports", self.ports(self.model.inputs(), argument_position)),
             ("struct port output_ports", self.ports(self.model.outputs(), result_position)),
             ("struct check checks", checks),
             ("u32 first_checks", first_checks),
-            ("struct demand demands", self.demands()),
             ("struct constant constants", constants),
             ("struct scratch scratches", scratches),
-            ("value symbols", symbols),
         ];
-        let counts = [
-            ("SLOT_COUNT", self.plan.buffers().len() + self.code.packed.len()),
-            ("CALL_COUNT", self.code.calls.len()),
-            ("REGION_COUNT", driver.regions.len()),
-            ("SYMBOL_COUNT", self.code.symbols.len()),
+        self.counts.extend([
+            ("CALL_COUNT", self.relied_on.len()),
+            ("REGION_COUNT", regions.len()),
             ("CONSTANT_COUNT", weights.offsets.len()),
             ("SCRATCH_COUNT", lifetimes.len()),
             ("MOST_LIVE", arena::most_live(&lifetimes)),
-            ("LEAST_WORK_TO_SHARE", LEAST_WORK_TO_SHARE as usize),
-        ];
+        ]);
         let mut text = weights.print_definitions() + "\n";
-        counts.iter().for_each(|(name, count)| _ = writeln!(text, "enum {{ {name} = {count} }};"));
+        self.counts.iter().for_each(|(name, count)| _ = writeln!(text, "enum {{ {name} = {count} }};"));
         text += &self.values.print();
-        for (declaration, rows) in arrays {
+        for (declaration, rows) in arrays.into_iter().chain(self.arrays) {
             // C has no empty arrays.
             let rows = if rows.is_empty() { "0".into() } else { rows.join(",\n  ") };
             _ = writeln!(text, "\nstatic const {declaration}[] = {{\n  {rows}\n}};");
         }
-        text
+        if self.values.is_undecided { Err(Refusal::UndecidedSize) } else { Ok(text) }
+    }
+
+    /// The values that are valid if the device can have a tensor of this type.
+    fn limits(&mut self, ty: &Type) -> Vec<usize> {
+        let fits = self.gpu.map(|gpu| self.values.fits(&ty.count(), gpu.most_elements(ty.dtype) as i64));
+        [self.bytes(ty)].into_iter().chain(fits).collect()
     }
 
     fn bytes(&mut self, ty: &Type) -> usize {
@@ -97,15 +138,11 @@ impl Tables<'_> {
         }
         let mut relied_on = Vec::new();
         for (_, instruction) in program.instructions() {
-            relied_on.push((self.bytes(&instruction.ty), Some(instruction.origin)));
+            relied_on.extend(
+                self.limits(&instruction.ty).into_iter().map(|value| (value, Some(instruction.origin))),
+            );
         }
-        for call in calls.iter().map(|&call| &self.code.calls[call]) {
-            relied_on.push((self.values.amount(&call.tasks), None));
-            relied_on.push((self.local_bytes(&call.local_bytes), None));
-            for buffer in call.slots.iter().filter_map(|&slot| self.plan.buffers().get(slot as usize)) {
-                relied_on.push((self.bytes(&buffer.ty), None));
-            }
-        }
+        relied_on.extend(calls.iter().flat_map(|&call| &self.relied_on[call]).map(|&value| (value, None)));
         let (zero, mut seen) = (self.values.size(&Size::ZERO), BTreeSet::new());
         for (value, origin) in relied_on {
             if !self.values.is_surely_valid(value) && seen.insert(value) {
@@ -114,20 +151,6 @@ impl Tables<'_> {
             }
         }
         rows
-    }
-
-    fn local_bytes(&mut self, bytes: &Size) -> usize {
-        self.values.bytes(1, [&bytes.greater(0)])
-    }
-
-    fn demands(&mut self) -> Vec<String> {
-        let (code, plan) = (self.code, self.plan);
-        let row = |(call, origins): (&Call, &[Origin])| {
-            let (tasks, work) = (self.values.amount(&call.tasks), self.values.size(&call.work));
-            let local_bytes = self.local_bytes(&call.local_bytes);
-            format!("{{{tasks}, {work}, {local_bytes}, {}}}", self.error("BAD_VALUE", BAD_VALUE, origins))
-        };
-        code.calls.iter().zip(plan.origins()).map(row).collect()
     }
 
     fn ports(&mut self, ports: Vec<Port<'_>>, position: fn(&Storage) -> Option<usize>) -> Vec<String> {

@@ -64,6 +64,15 @@ impl Values {
         self.intern(expression)
     }
 
+    /// Zero if the size lies between `-most - 1` and `most`, and else invalid.
+    pub(super) fn fits(&mut self, size: &Size, most: i64) -> usize {
+        let expression = match size.known() {
+            Some(known) if (-most - 1..=most).contains(&known) => "0".into(),
+            _ => format!("checked_fits({}, {most})", self.operand(size)),
+        };
+        self.intern(expression)
+    }
+
     /// Whether a value is a literal that is not negative.
     pub(super) fn is_surely_valid(&self, position: usize) -> bool {
         self.expressions[position].bytes().all(|byte| byte.is_ascii_digit())

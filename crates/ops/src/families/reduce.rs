@@ -65,9 +65,23 @@ fn sum_of_squares(cx: &mut Lowering<'_>, x: Value, axes: &[usize]) -> Lowered<Va
 
 fn norm(cx: &mut Lowering<'_>, x: Value, axes: &[usize]) -> Lowered<Value> {
     let (dtype, sum) = (cx.dtype(x), sum_of_squares(cx, x, axes)?);
+    if dtype == DType::I32 {
+        return integer_root(cx, sum);
+    }
     let sum = cx.convert(sum, if dtype.is_integer() { DType::F64 } else { dtype })?;
     let root = cx.unary(UnaryOp::Sqrt, sum)?;
     Ok(cx.convert(root, dtype)?)
+}
+
+/// The same as through `f64`, which a GPU may lack. In `f32`, a root that is just below an integer can round up to it.
+fn integer_root(cx: &mut Lowering<'_>, x: Value) -> Lowered<Value> {
+    let float = cx.convert(x, DType::F32)?;
+    let root = cx.unary(UnaryOp::Sqrt, float)?;
+    let root = cx.convert(root, DType::I32)?;
+    let (square, x) = (cx.binary(BinaryOp::Mul, root, root)?, cx.by_number(BinaryOp::Max, x, 0.0)?);
+    let is_too_large = cx.compare(regraft_prim::Comparison::Less, x, square)?;
+    let excess = cx.convert(is_too_large, DType::I32)?;
+    Ok(cx.binary(BinaryOp::Sub, root, excess)?)
 }
 
 fn l2_loss(cx: &mut Lowering<'_>) -> Lowered<Value> {

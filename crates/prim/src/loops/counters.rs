@@ -1,5 +1,7 @@
 //! The parts of a loop's state that go up or down by one in each iteration.
 
+use regraft_tensor::Size;
+
 use crate::{BinaryOp, Builder, Comparison, Prim, Program, Value};
 
 pub(super) struct Counters {
@@ -66,6 +68,54 @@ impl Counters {
             }
         }
         most
+    }
+}
+
+impl Program {
+    /// How often the body of this [`Prim::While`] runs, if the sizes alone decide that and meet its condition's requirements.
+    pub fn iterations(&self, repeat: Value) -> Option<Size> {
+        let (Prim::While { condition, body }, initial) = (&self[repeat].prim, &self[repeat].operands) else {
+            return None;
+        };
+        if condition.instructions.iter().any(|it| it.prim.checks()) {
+            return None;
+        }
+        let counters = Counters::of(body);
+        let position = |value: Value| condition.parameters.iter().position(|&parameter| parameter == value);
+        let (mut pending, mut least) = (vec![condition.results[0]], None::<Size>);
+        while let Some(value) = pending.pop() {
+            let test = &condition[condition.before_reshapes(value)];
+            match (&test.prim, &test.operands[..]) {
+                (Prim::Binary(BinaryOp::And), &[x, y]) if pending.len() < 8 && x != y => {
+                    pending.extend([x, y])
+                }
+                (Prim::Compare(Comparison::Less), &[counter, limit]) => {
+                    let counter = position(counter).filter(|&at| counters.steps[at] == Some(1))?;
+                    let fixed = position(limit).filter(|&at| body.parameters[at] == body.results[at]);
+                    let limit = size(condition, limit).or_else(|| size(self, initial[fixed?]))?;
+                    let start = size(self, initial[counter])?;
+                    // Their difference must not overflow.
+                    if [&limit, &start]
+                        .iter()
+                        .any(|end| end.known().is_some_and(|n| n.unsigned_abs() > 1 << 60))
+                    {
+                        return None;
+                    }
+                    let left = limit - start;
+                    least = Some(least.map_or(left.clone(), |least| least.lesser(left)));
+                }
+                _ => return None,
+            }
+        }
+        Some(least?.greater(0))
+    }
+}
+
+/// The integer in a scalar that the sizes decide.
+fn size(program: &Program, value: Value) -> Option<Size> {
+    match &program[value].prim {
+        Prim::Sizes(sizes) if sizes.len() == 1 => Some(sizes[0].clone()),
+        _ => number(program, value).map(Size::new),
     }
 }
 

@@ -36,6 +36,8 @@ struct Hoister<'a> {
     state: Vec<Value>,
     changing: usize,
     most_iterations: Option<i64>,
+    /// Work that leaves a body takes its requirements along, which is worth it only for products.
+    may_move_work: bool,
     has_moved_work: bool,
 }
 
@@ -59,6 +61,7 @@ pub(super) fn repeat(
         part: Part::default(),
         state: changing.iter().map(|&at| initial[at]).collect(),
         changing: changing.len(),
+        may_move_work: true,
         has_moved_work: false,
     };
     let arguments = |hoister: &mut Hoister<'_>| {
@@ -78,6 +81,8 @@ pub(super) fn repeat(
     let taken = std::mem::take(&mut hoister.part).parameters.len();
 
     let given = arguments(&mut hoister);
+    let is_product = |instruction: &Instruction| matches!(instruction.prim, Prim::MatMul | Prim::Conv { .. });
+    hoister.may_move_work = body.requirements.is_empty() || body.instructions.iter().any(is_product);
     let placed = hoister.program(body, &given)?;
     let next = changing.iter().map(|&at| hoister.inside(placed[body.results[at].index()]));
     let mut next = next.collect::<Result<Vec<_>>>()?;
@@ -124,7 +129,8 @@ impl Hoister<'_> {
     fn place(&mut self, instruction: &Instruction, operands: &[Placed]) -> Result<Placed> {
         let invariant =
             |operand: &Placed| if let Placed::Invariant(value) = operand { Some(*value) } else { None };
-        let is_safe = !may_fail(instruction);
+        let is_safe =
+            !may_fail(instruction) && (self.may_move_work || matches!(instruction.prim, Prim::Constant(_)));
         if let Some(operands) = operands.iter().map(invariant).collect::<Option<Vec<_>>>().filter(|_| is_safe)
         {
             self.has_moved_work |= !matches!(instruction.prim, Prim::Constant(_));
@@ -136,7 +142,9 @@ impl Hoister<'_> {
         let is_counted = |operand: &Placed| matches!(operand, Placed::Invariant(_) | Placed::Counted(_));
         let row = match (&instruction.prim, operands) {
             (&Prim::Gather { axis, batch_dims: 0 }, &[Placed::Invariant(x), Placed::Counted(index)])
-                if self.inner.ty(index).count() == 1 && self.reads_most_of(&self.outer.ty(x).dims[axis]) =>
+                if self.may_move_work
+                    && self.inner.ty(index).count() == 1
+                    && self.reads_most_of(&self.outer.ty(x).dims[axis]) =>
             {
                 let index = self.inner.before_reshapes(index);
                 Some(rows::of_gather(self.outer, x, axis, &instruction.ty, index, value)?)

@@ -25,6 +25,7 @@ const MOST_CALLS_TO_PROFILE: usize = 1000;
 Examples:
   regraft bench model.pb --threads 1
   regraft bench model.pb --threads 1 --profile
+  regraft bench model.pb --backend gpu --tune
   regraft bench model.pb --feed in.npz --no-fallback --json")]
 pub(super) struct Args {
     #[command(flatten)]
@@ -51,6 +52,8 @@ struct Report {
     calls: usize,
     backend: BackendName,
     #[serde(skip_serializing_if = "Option::is_none")]
+    adapter: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     profile: Option<profile::Report>,
 }
 
@@ -63,7 +66,8 @@ impl Args {
         }
         Ok(format!(
             "{median_ms:.3} ms a call (median of {calls}; fastest {min_ms:.3}, 90% within {p90_ms:.3})\n\
-             {load_ms:.1} ms to load, with the first call\n{}",
+             {load_ms:.1} ms to load, with the first call\n{}{}",
+            report.adapter.as_ref().map(|adapter| format!("on {adapter}\n")).unwrap_or_default(),
             report.profile.as_ref().map(profile::Report::text).unwrap_or_default()
         ))
     }
@@ -80,7 +84,7 @@ impl Args {
 
         let start = Instant::now();
         let inputs = bind_feeds(&mut module, feeds)?;
-        let session = Session::new(module, self.execution.options())?;
+        let session = Session::new(module, self.execution.options()?)?;
         session.run(&inputs)?;
         let load = reading + start.elapsed();
 
@@ -93,7 +97,8 @@ impl Args {
             [0, 50, 90].map(|percent| milliseconds(times[times.len() * percent / 100]));
         let (load_ms, calls, backend) = (milliseconds(load), times.len(), self.execution.backend);
         let profile = self.profile.then(|| self.profile(&session, &inputs, calls)).transpose()?;
-        Ok(Report { median_ms, min_ms, p90_ms, load_ms, calls, backend, profile })
+        let adapter = session.adapter().map(ToString::to_string);
+        Ok(Report { median_ms, min_ms, p90_ms, load_ms, calls, backend, adapter, profile })
     }
 
     fn profile(&self, session: &Session, inputs: &[Tensor], calls: usize) -> Result<profile::Report> {
@@ -101,7 +106,9 @@ impl Args {
         if profile.kernels.is_empty() {
             tracing::warn!("no generated kernel ran, so the profile is empty");
         }
-        Ok(profile::Report::new(profile, &Limits::measure(self.execution.options().threads)?))
+        let threads = self.execution.options()?.threads;
+        let limits = session.adapter().is_none().then(|| Limits::measure(threads)).transpose()?;
+        Ok(profile::Report::new(profile, limits.as_ref()))
     }
 }
 

@@ -1,20 +1,21 @@
 use std::path::PathBuf;
 
-use regraft_ir::Result;
+use regraft_ir::{Diagnostic, Result};
 
 use super::flags::Model;
 use super::show::quoted;
-use crate::{CompileOptions, Isa};
+use crate::{CompileOptions, Emit, Isa, code};
 
-/// Compile a model ahead of time, into C that needs no runtime.
+/// Compile a model ahead of time, into C, CUDA or WGSL that needs no runtime.
 ///
-/// It writes the source, a header, the weights, a Makefile and an example program. They need only libc, libm and
-/// optionally pthreads. Sizes that stay open are arguments at run time. An op that cannot be compiled is refused.
+/// For C and CUDA it writes the source, a header, the weights, a Makefile and an example program; for WGSL, shaders,
+/// weights and a dispatch plan. Sizes that stay open are arguments at run time. An op that cannot be compiled is refused.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   regraft compile model.pb -o built && make -C built
   regraft compile model.pb -o built --cpu neon --name wake_word
+  regraft compile model.pb -o built --emit cuda && make -C built
   regraft compile model.pb -o built --shape ids=batch,length --shape mask=batch,length")]
 pub(super) struct Args {
     #[command(flatten)]
@@ -25,7 +26,7 @@ pub(super) struct Args {
     /// The language of the kernels.
     #[arg(long, value_enum, default_value_t = Language::C)]
     emit: Language,
-    /// The processor to schedule for [default: this machine's].
+    /// The processor to schedule C for [default: this machine's].
     #[arg(long, value_enum, ignore_case = true)]
     cpu: Option<CpuName>,
     /// Starts the names of the files and of the C functions.
@@ -40,6 +41,10 @@ pub(super) struct Args {
 enum Language {
     /// C for GCC and Clang, which runs on the CPU.
     C,
+    /// Shaders and a dispatch plan, for any implementation of WebGPU.
+    Wgsl,
+    /// CUDA kernels, behind the same header as the C.
+    Cuda,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -56,6 +61,15 @@ enum CpuName {
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
+        let emit = match self.emit {
+            Language::C => Emit::C,
+            Language::Wgsl => Emit::Wgsl,
+            Language::Cuda => Emit::Cuda,
+        };
+        if self.cpu.is_some() && emit != Emit::C {
+            return Err(Diagnostic::new(code::IDLE_FLAG, "`--cpu` means nothing to a GPU's kernels")
+                .help("leave it out"));
+        }
         let module = self.model.load()?;
         self.model.announce_outputs(&module);
         let cpu = self.cpu.map(|name| match name {
@@ -64,11 +78,12 @@ impl Args {
             CpuName::Neon => Isa::Neon,
             CpuName::Generic => Isa::Generic,
         });
-        let options = CompileOptions { name: self.name, cpu, shapes: self.shapes };
-        let summary = match self.emit {
-            Language::C => crate::compile(module, &options, &self.output)?,
-        };
+        let options = CompileOptions { name: self.name, emit, cpu, shapes: self.shapes };
+        let summary = crate::compile(module, &options, &self.output)?;
         let folder = quoted(&self.output.display().to_string());
-        Ok(format!("wrote {folder}, to build with `make -C {folder}`:\n{summary}"))
+        Ok(match emit {
+            Emit::Wgsl => format!("wrote {folder}, to run as {}.plan.json says:\n{summary}", options.name),
+            _ => format!("wrote {folder}, to build with `make -C {folder}`:\n{summary}"),
+        })
     }
 }

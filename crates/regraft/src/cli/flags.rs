@@ -194,6 +194,8 @@ pub(super) enum BackendName {
     Cpu,
     /// The reference interpreter.
     Interp,
+    /// Generated WGSL, on a GPU through Vulkan, Metal or DirectX 12.
+    Gpu,
 }
 
 #[derive(clap::Args)]
@@ -207,14 +209,27 @@ pub(super) struct Execution {
     /// Refuse the model if any arithmetic on tensor data would run outside the backend's kernels.
     #[arg(long, help_heading = "Execution")]
     no_fallback: bool,
+    /// Which GPU: its number in `regraft devices`, or a part of its name [default: the first].
+    #[arg(long, value_name = "NAME", help_heading = "Execution")]
+    adapter: Option<String>,
+    /// Time the tiles of the GPU's products first. The result is cached, and later runs use it.
+    #[arg(long, help_heading = "Execution")]
+    tune: bool,
 }
 
 impl Execution {
-    pub(super) fn options(&self) -> Options {
+    pub(super) fn options(&self) -> Result<Options> {
         let backend = match self.backend {
             BackendName::Cpu => Backend::Cpu,
             BackendName::Interp => Backend::Interp,
+            BackendName::Gpu => Backend::Gpu,
         };
-        Options { backend, threads: self.threads.map(NonZeroUsize::get), fallback: !self.no_fallback }
+        if backend != Backend::Gpu && (self.adapter.is_some() || self.tune) {
+            let flag = if self.tune { "--tune" } else { "--adapter" };
+            return Err(Diagnostic::new(code::IDLE_FLAG, format!("`{flag}` is for a GPU"))
+                .help("add `--backend gpu`"));
+        }
+        let (threads, adapter) = (self.threads.map(NonZeroUsize::get), self.adapter.clone());
+        Ok(Options { backend, threads, fallback: !self.no_fallback, adapter, tune: self.tune })
     }
 }

@@ -5,6 +5,7 @@ mod check;
 mod ckpt;
 mod compile;
 mod convert;
+mod devices;
 mod diff;
 mod dump;
 mod explain;
@@ -86,6 +87,7 @@ enum Command {
     Transform(transform::Args),
     Run(run::Args),
     Bench(bench::Args),
+    Devices(devices::Args),
     Compile(compile::Args),
     Inspect(inspect::Args),
     Convert(convert::Args),
@@ -107,6 +109,7 @@ impl Command {
             Command::Transform(args) => args.run(),
             Command::Run(args) => args.run(),
             Command::Bench(args) => args.run(),
+            Command::Devices(args) => args.run(),
             Command::Compile(args) => args.run(),
             Command::Inspect(args) => args.run(),
             Command::Convert(args) => args.run(),

@@ -7,13 +7,20 @@ use crate::{KernelProfile, Limits, Profile};
 
 #[derive(Serialize)]
 pub(super) struct Report {
+    /// A GPU's are not measured.
+    #[serde(flatten)]
+    limits: Option<Peaks>,
+    call_ms: f64,
+    kernels_ms: f64,
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Serialize)]
+struct Peaks {
     threads: usize,
     peak_gflops: f64,
     memory_gb_per_s: f64,
     cache_gb_per_s: f64,
-    call_ms: f64,
-    kernels_ms: f64,
-    kernels: Vec<Kernel>,
 }
 
 #[derive(Serialize)]
@@ -27,22 +34,25 @@ struct Kernel {
     bytes: f64,
     gflops: f64,
     gb_per_s: f64,
-    limit: &'static str,
-    share_of_limit: f64,
+    limit: Option<&'static str>,
+    share_of_limit: Option<f64>,
 }
 
 impl Kernel {
-    fn new(kernel: KernelProfile, limits: &Limits) -> Kernel {
+    fn new(kernel: KernelProfile, limits: Option<&Limits>) -> Kernel {
         let KernelProfile { function, kind, nodes, time, launches, flops, bytes, .. } = kernel;
         let rate = |amount: f64| if time.is_zero() { 0.0 } else { amount / time.as_secs_f64() };
-        // What moves faster than memory can must be coming from a cache.
-        let (source, bandwidth) = if rate(bytes) > limits.memory_bandwidth {
-            ("cache", limits.cache_bandwidth)
-        } else {
-            ("memory", limits.memory_bandwidth)
-        };
-        let (computing, moving) = (rate(flops) / limits.flops, rate(bytes) / bandwidth);
-        let (limit, share_of_limit) = if computing >= moving { ("fma", computing) } else { (source, moving) };
+        let nearest = limits.map(|limits| {
+            // What moves faster than memory can must be coming from a cache.
+            let (source, bandwidth) = if rate(bytes) > limits.memory_bandwidth {
+                ("cache", limits.cache_bandwidth)
+            } else {
+                ("memory", limits.memory_bandwidth)
+            };
+            let (computing, moving) = (rate(flops) / limits.flops, rate(bytes) / bandwidth);
+            if computing >= moving { ("fma", computing) } else { (source, moving) }
+        });
+        let (limit, share_of_limit) = nearest.unzip();
         Kernel {
             function,
             kind,
@@ -72,7 +82,10 @@ impl Kernel {
             format!("{:7.1}", self.gflops),
             format!("{:>10}", show::bytes(self.bytes as u64)),
             format!("{:6.1}", self.gb_per_s),
-            format!("{:3.0}% of {}", 100.0 * self.share_of_limit, self.limit),
+            self.limit
+                .zip(self.share_of_limit)
+                .map(|(limit, share)| format!("{:3.0}% of {limit}", 100.0 * share))
+                .unwrap_or_default(),
             self.kind.into(),
             self.function.clone(),
             nodes,
@@ -81,13 +94,15 @@ impl Kernel {
 }
 
 impl Report {
-    pub(super) fn new(profile: Profile, limits: &Limits) -> Report {
+    pub(super) fn new(profile: Profile, limits: Option<&Limits>) -> Report {
         let kernels: Vec<_> = profile.kernels.into_iter().map(|kernel| Kernel::new(kernel, limits)).collect();
         Report {
-            threads: limits.threads,
-            peak_gflops: limits.flops / 1e9,
-            memory_gb_per_s: limits.memory_bandwidth / 1e9,
-            cache_gb_per_s: limits.cache_bandwidth / 1e9,
+            limits: limits.map(|limits| Peaks {
+                threads: limits.threads,
+                peak_gflops: limits.flops / 1e9,
+                memory_gb_per_s: limits.memory_bandwidth / 1e9,
+                cache_gb_per_s: limits.cache_bandwidth / 1e9,
+            }),
             call_ms: profile.time.as_secs_f64() * 1e3,
             kernels_ms: kernels.iter().fold(0.0, |total, kernel| total + kernel.ms),
             kernels,
@@ -95,7 +110,7 @@ impl Report {
     }
 
     pub(super) fn text(&self) -> String {
-        let Report { threads, peak_gflops, memory_gb_per_s, cache_gb_per_s, call_ms, kernels_ms, .. } = self;
+        let Report { call_ms, kernels_ms, .. } = self;
         let heading = [
             "      ms",
             "  call",
@@ -109,12 +124,20 @@ impl Report {
             "nodes",
         ];
         let rows = self.kernels.iter().map(|kernel| kernel.row(*call_ms));
+        let limits = match &self.limits {
+            Some(Peaks { threads, peak_gflops, memory_gb_per_s, cache_gb_per_s }) => format!(
+                "limits on {threads} thread{}: {peak_gflops:.1} GFLOP/s (fma), {memory_gb_per_s:.1} GB/s (memory), \
+                 {cache_gb_per_s:.1} GB/s (cache)",
+                if *threads == 1 { "" } else { "s" },
+            ),
+            None => format!(
+                "{:.0} dispatches a call; each time includes the wait for a submission of its own",
+                self.kernels.iter().fold(0.0, |total, kernel| total + kernel.calls)
+            ),
+        };
         format!(
-            "\n{}\n{kernels_ms:.3} ms in kernels, of {call_ms:.3} ms a call while they are timed\n\
-             limits on {threads} thread{}: {peak_gflops:.1} GFLOP/s (fma), {memory_gb_per_s:.1} GB/s (memory), \
-             {cache_gb_per_s:.1} GB/s (cache)\n",
+            "\n{}\n{kernels_ms:.3} ms in kernels, of {call_ms:.3} ms a call while they are timed\n{limits}\n",
             show::table([heading.map(String::from)].into_iter().chain(rows)),
-            if *threads == 1 { "" } else { "s" },
         )
     }
 }

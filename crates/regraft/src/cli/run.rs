@@ -36,7 +36,7 @@ impl Args {
         let module = self.model.load()?;
         self.model.announce_outputs(&module);
         let feeds = self.feed.map(|path| self.model.read_feed(&path, &module)).transpose()?;
-        let outputs = crate::run(module, feeds.unwrap_or_default(), self.execution.options())?;
+        let outputs = crate::run(module, feeds.unwrap_or_default(), self.execution.options()?)?;
         if let Some((key, handle)) = outputs.iter().find(|(_, tensor)| tensor.dtype().is_handle()) {
             let message = format!("`{key}` is a {}, which an npz file cannot hold", handle.dtype());
             let error = Diagnostic::new(code::UNSAVABLE_OUTPUT, message).in_file(&self.model.path);

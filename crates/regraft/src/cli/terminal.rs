@@ -100,7 +100,10 @@ impl Terminal {
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Terminal {
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
-        *metadata.level() <= if metadata.is_span() { self.level.max(Level::DEBUG) } else { self.level }
+        // The GPU's libraries log every step of their own.
+        let is_foreign = ["naga", "wgpu"].iter().any(|name| metadata.target().starts_with(name));
+        !is_foreign
+            && *metadata.level() <= if metadata.is_span() { self.level.max(Level::DEBUG) } else { self.level }
     }
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, cx: Context<'_, S>) {

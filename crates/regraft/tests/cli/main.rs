@@ -6,6 +6,7 @@ mod checkpoints;
 mod commands;
 mod compile;
 mod golden;
+mod gpu;
 mod interface;
 mod manual;
 mod pipelines;

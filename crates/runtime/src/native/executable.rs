@@ -7,33 +7,49 @@ use std::time::Instant;
 
 use regraft_codegen::cpu::{self, Call};
 use regraft_codegen::driver::{Driver, LEAST_WORK_TO_SHARE, Region};
-use regraft_codegen::{Arena, Plan, Storage};
-use regraft_ir::{Diagnostic, Name, Result};
+use regraft_codegen::{Arena, Plan, Storage, Target};
+use regraft_ir::{Diagnostic, Result};
 use regraft_prim::{Bindings, Origin, Program};
-use regraft_tensor::{Bytes, DType, MAX_DENSE_BYTES, Size, Symbol, Tensor};
+use regraft_tensor::{Bytes, DType, MAX_DENSE_BYTES, Size, Tensor};
 
 use super::driver::{Arguments, Launch, LoadedDriver, Run};
 use super::memory::{Block, Table, Words, aligned_bytes};
-use super::profile::{self, Label, Timing};
 use super::weights::Weights;
 use super::{Pool, Toolchain};
+use crate::device::{Device, Executable, Failure, Order};
+use crate::profile::{self, Label, Timing};
 
-/// Why a run gave no results.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Failure {
-    /// The sizes are not ones that the program is valid for, or a kernel met a value that it has to reject.
-    Rejected,
-    OutOfMemory,
+/// The CPU, with a compiler and threads.
+pub(crate) struct Processor {
+    toolchain: Toolchain,
+    pool: Arc<Pool>,
 }
 
-pub(crate) struct Executable {
+impl Processor {
+    pub(crate) fn new(toolchain: Toolchain, threads: usize) -> Processor {
+        Processor { toolchain, pool: Arc::new(Pool::new(threads)) }
+    }
+}
+
+impl Device for Processor {
+    fn target(&self) -> Target {
+        Target::Cpu(self.toolchain.cpu)
+    }
+
+    fn build(&self, order: Order<'_>) -> Result<Box<dyn Executable>> {
+        Ok(Box::new(Native::new(order, self)?))
+    }
+}
+
+struct Native {
+    pool: Arc<Pool>,
     program: Program,
     plan: Plan,
     calls: Vec<Call>,
     /// By call.
     labels: Vec<Arc<Label>>,
     regions: Vec<Region>,
-    symbols: Vec<Symbol>,
+    sizes: Vec<Size>,
     weights: Weights,
     /// One for each thread that has called at the same time.
     idle: Mutex<Vec<Workspace>>,
@@ -56,9 +72,29 @@ struct Workspace {
     locals: Table,
 }
 
-impl Executable {
-    /// `plan` has to be `program`'s.
-    pub(crate) fn new(program: Program, plan: Plan, toolchain: &Toolchain) -> Result<Executable> {
+impl Executable for Native {
+    fn program(&self) -> &Program {
+        &self.program
+    }
+
+    fn run(&self, arguments: &[Tensor]) -> Result<Vec<Tensor>, Failure> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let reused = idle().pop();
+        let mut workspace = match reused {
+            Some(workspace) if workspace.fits(arguments) => workspace,
+            other => self.workspace(arguments, other)?,
+        };
+        let results = self.run_in(&mut workspace, arguments);
+        idle().push(workspace);
+        results
+    }
+}
+
+impl Native {
+    fn new(
+        Order { program, plan, node_name, .. }: Order<'_>,
+        Processor { toolchain, pool }: &Processor,
+    ) -> Result<Native> {
         let code = cpu::generate(&plan, &toolchain.cpu);
         let Driver { source, regions } = Driver::new(&plan, &code);
         let source = [&code.source[..], &source].concat();
@@ -67,53 +103,26 @@ impl Executable {
             (!plan.steps().is_empty()).then(|| LoadedDriver::build(&source, toolchain)).transpose()?;
         let weights = Weights::new(&plan, &code)
             .ok_or_else(|| Diagnostic::new(605, "there is not enough memory for the weights"))?;
-        let label =
-            |call: &Call| Label { function: call.function.clone(), kind: call.kind, nodes: Vec::new() };
-        Ok(Executable {
+        let label = |(call, origins): (&Call, &[Origin])| {
+            let nodes = origins.iter().map(|&origin| node_name(origin)).collect();
+            Arc::new(Label { function: call.function.clone(), kind: call.kind, nodes })
+        };
+        Ok(Native {
+            pool: pool.clone(),
+            labels: code.calls.iter().zip(plan.origins()).map(label).collect(),
             program,
             plan,
-            labels: code.calls.iter().map(label).map(Arc::new).collect(),
             calls: code.calls,
             regions,
-            symbols: code.symbols,
+            sizes: code.sizes,
             weights,
             idle: Mutex::default(),
             driver,
         })
     }
 
-    /// Tells profiles which nodes each kernel was made from.
-    pub(crate) fn with_node_names(mut self, name: impl Fn(Origin) -> Name) -> Executable {
-        for (label, origins) in self.labels.iter_mut().zip(self.plan.origins()) {
-            Arc::make_mut(label).nodes = origins.iter().map(|&origin| name(origin)).collect();
-        }
-        self
-    }
-
-    pub(crate) fn program(&self) -> &Program {
-        &self.program
-    }
-
-    pub(crate) fn run(&self, arguments: &[Tensor], pool: &Pool) -> Result<Vec<Tensor>, Failure> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = idle().pop();
-        let mut workspace = match reused {
-            Some(workspace) if workspace.fits(arguments) && workspace.locals.0.len() == pool.threads() => {
-                workspace
-            }
-            other => self.workspace(arguments, other, pool.threads())?,
-        };
-        let results = self.run_in(&mut workspace, arguments, pool);
-        idle().push(workspace);
-        results
-    }
-
-    fn workspace(
-        &self,
-        arguments: &[Tensor],
-        old: Option<Workspace>,
-        threads: usize,
-    ) -> Result<Workspace, Failure> {
+    fn workspace(&self, arguments: &[Tensor], old: Option<Workspace>) -> Result<Workspace, Failure> {
+        let threads = self.pool.threads();
         let bindings = self.program.bind(arguments).map_err(|_| Failure::Rejected)?;
         if !has_valid_types(&self.program, &bindings) {
             return Err(Failure::Rejected);
@@ -142,7 +151,7 @@ impl Executable {
         };
         Ok(Workspace {
             arguments: arguments.iter().map(|tensor| (tensor.dtype(), tensor.dims().to_vec())).collect(),
-            sizes: self.symbols.iter().map(|&symbol| size(&symbol.into())).collect::<Result<_, _>>()?,
+            sizes: self.sizes.iter().map(size).collect::<Result<_, _>>()?,
             launches: self.calls.iter().map(launch).collect::<Result<_, _>>()?,
             allowed: self.regions.iter().map(is_allowed).collect(),
             results: self.program.results().iter().map(dims).collect::<Result<_, _>>()?,
@@ -155,12 +164,7 @@ impl Executable {
         })
     }
 
-    fn run_in(
-        &self,
-        workspace: &mut Workspace,
-        arguments: &[Tensor],
-        pool: &Pool,
-    ) -> Result<Vec<Tensor>, Failure> {
+    fn run_in(&self, workspace: &mut Workspace, arguments: &[Tensor]) -> Result<Vec<Tensor>, Failure> {
         let dtypes = || self.program.results().iter().map(|&result| self.program[result].ty.dtype);
         let allocate = |(dtype, dims): (DType, &Vec<usize>)| {
             let bytes = dims.iter().product::<usize>().checked_mul(dtype.byte_size()?)?;
@@ -180,7 +184,7 @@ impl Executable {
                 _ => {}
             }
         }
-        if self.driver.as_ref().is_some_and(|driver| !self.take_steps(driver, workspace, pool)) {
+        if self.driver.as_ref().is_some_and(|driver| !self.take_steps(driver, workspace)) {
             return Err(Failure::Rejected);
         }
         let tensor = |((dtype, dims), words): ((DType, &Vec<usize>), Words)| {
@@ -190,7 +194,7 @@ impl Executable {
     }
 
     /// Whether they succeeded. The table has to point at this run's arguments and results.
-    fn take_steps(&self, driver: &LoadedDriver, workspace: &Workspace, pool: &Pool) -> bool {
+    fn take_steps(&self, driver: &LoadedDriver, workspace: &Workspace) -> bool {
         let Workspace { table, sizes, launches, allowed, locals, bindings, .. } = workspace;
         let launch = |run: &Run, call: usize| {
             let (Launch { tasks, is_handed_over: is_shared }, failed) =
@@ -202,7 +206,7 @@ impl Executable {
                 }
             };
             if is_shared {
-                pool.for_ranges(tasks as usize, &do_tasks)
+                self.pool.for_ranges(tasks as usize, &do_tasks)
             } else {
                 do_tasks(0, 0..tasks as usize)
             }
@@ -236,7 +240,7 @@ impl Executable {
 }
 
 /// Whether each of a program's own tensors can exist. Those of its branches count only if they are taken.
-fn has_valid_types(program: &Program, bindings: &Bindings) -> bool {
+pub(crate) fn has_valid_types(program: &Program, bindings: &Bindings) -> bool {
     program.instructions().all(|(_, instruction)| bindings.dims(&instruction.ty).is_ok())
 }
 

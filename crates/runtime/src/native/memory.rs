@@ -39,18 +39,18 @@ unsafe impl Send for Table {}
 unsafe impl Sync for Table {}
 
 /// A tensor's bytes, aligned for any element type.
-pub(super) struct Words {
+pub(crate) struct Words {
     words: Vec<u64>,
     bytes: usize,
 }
 
 impl Words {
     /// Zeros; `None` if there is no memory for them.
-    pub(super) fn new(bytes: usize) -> Option<Words> {
+    pub(crate) fn new(bytes: usize) -> Option<Words> {
         Some(Words { words: bytemuck::allocation::try_zeroed_vec(bytes.div_ceil(8)).ok()?, bytes })
     }
 
-    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
         &mut bytemuck::cast_slice_mut(&mut self.words)[..self.bytes]
     }
 }

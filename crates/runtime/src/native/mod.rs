@@ -1,20 +1,17 @@
-//! Builds, caches, loads and runs a program's generated kernels.
+//! Builds, caches, loads and runs a program's generated kernels on the CPU.
 
-mod cache;
 mod driver;
 mod executable;
 pub(crate) mod host;
 mod limits;
 mod memory;
 mod pool;
-mod profile;
-#[cfg(test)]
-mod tests;
 mod toolchain;
 mod weights;
 
-pub(crate) use executable::{Executable, Failure};
+pub(crate) use executable::Processor;
 pub use limits::Limits;
+#[cfg(feature = "gpu")]
+pub(crate) use memory::Words;
 pub(crate) use pool::Pool;
-pub use profile::{KernelProfile, Profile};
 pub(crate) use toolchain::Toolchain;

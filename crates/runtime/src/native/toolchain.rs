@@ -9,8 +9,8 @@ use regraft_codegen::cpu::Cpu;
 use regraft_codegen::driver::COMPILER_FLAGS;
 use regraft_ir::{Diagnostic, Result};
 
-use super::cache::Cache;
 use super::host;
+use crate::cache::Cache;
 
 const LIBRARY_FLAGS: [&str; 3] = ["-O2", "-shared", "-w"];
 

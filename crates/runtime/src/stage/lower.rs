@@ -1,5 +1,6 @@
 //! Lowers as much of a stage as has kernels into one program.
 
+use regraft_codegen::Target;
 use regraft_ir::{Module, Result};
 use regraft_ops::LowerError;
 use regraft_prim::{Builder, Folding, Origin, Program, Type, Value};
@@ -115,7 +116,12 @@ impl<'a> Lowering<'a> {
                 .zip(&member.operands)
                 .filter(|(_, slot)| !absent.contains(slot))
                 .map(|(&value, _)| value);
-            require_kernels(builder, [&results[..], &operands].concat(), older.collect())?;
+            require_kernels(
+                self.region.engine.device.target(),
+                builder,
+                [&results[..], &operands].concat(),
+                older.collect(),
+            )?;
             Ok(results)
         });
         match lowered {
@@ -179,6 +185,7 @@ impl<'a> Lowering<'a> {
 
 /// Checks the instructions behind `values`, back to those that were `checked` before.
 fn require_kernels(
+    target: Target,
     builder: &Builder,
     mut values: Vec<Value>,
     mut checked: FxHashSet<Value>,
@@ -193,7 +200,8 @@ fn require_kernels(
             return Err(LowerError::NotStatic("a size".into()));
         }
         let operands: Vec<_> = instruction.operands.iter().map(|&operand| builder.ty(operand)).collect();
-        regraft_codegen::check(instruction, &operands)
+        target
+            .check(instruction, &operands)
             .map_err(|unsupported| LowerError::Unsupported(unsupported.to_string()))?;
         values.extend(&instruction.operands);
     }

@@ -7,14 +7,14 @@ mod lower;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use regraft_codegen::cpu;
 use regraft_ir::{Diagnostic, Result};
+use regraft_prim::Origin;
 use regraft_tensor::Tensor;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::lower::HEAVIEST_SIZE;
 use self::lower::{Lowered, Sizes, lower};
-use crate::native::{Executable, Failure};
+use crate::device::{Executable, Failure, Order};
 use crate::region::{Region, Slots, at_hand};
 
 /// The oldest variant is dropped beyond this many, since each has its own packed weights.
@@ -30,7 +30,7 @@ pub(crate) struct Stage {
 }
 
 pub(crate) struct Variant {
-    executable: Executable,
+    executable: Box<dyn Executable>,
     /// The slot of each of the program's parameters, with the sizes that it had when the variant was made.
     inputs: Vec<(usize, Vec<usize>)>,
     outputs: Vec<usize>,
@@ -48,13 +48,19 @@ impl Stage {
     pub(crate) fn run(&self, region: &Region, slots: &mut Slots) -> Result<Option<Arc<Variant>>> {
         let variant = self.variant(region, slots)?;
         let arguments: Vec<_> = variant.inputs.iter().map(|(slot, _)| at_hand(slots, *slot)).collect();
-        match variant.executable.run(&arguments, &region.engine.pool) {
+        match variant.executable.run(&arguments) {
             Ok(results) => {
                 variant.outputs.iter().zip(results).for_each(|(&slot, result)| slots[slot] = Some(result))
             }
-            Err(Failure::OutOfMemory) => return Err(out_of_memory(&arguments)),
+            Err(failure) if let Some(error) = failure.fatal(&arguments) => return Err(error),
             // A kernel knows only that something is wrong. The interpreter names the node and the value.
-            Err(Failure::Rejected) => return region.evaluate(&self.pending, slots).map(|()| None),
+            Err(failure) => {
+                if let Failure::Beyond(why) = failure {
+                    let nodes = self.pending.iter().map(|&index| (&region.members[index].node, why.clone()));
+                    region.engine.allow_interpreting(nodes)?;
+                }
+                return region.evaluate(&self.pending, slots).map(|()| None);
+            }
         }
         variant.constants.iter().for_each(|(&slot, tensor)| slots[slot] = Some(tensor.clone()));
         region.evaluate(&variant.interpreted, slots)?;
@@ -93,7 +99,7 @@ impl Stage {
         region
             .engine
             .allow_interpreting(interpreted.iter().map(|(index, why)| (node(*index), why.clone())))?;
-        let plan = cpu::plan(&program, &region.engine.toolchain.cpu).map_err(|unsupported| {
+        let plan = region.engine.device.target().plan(&program).map_err(|unsupported| {
             Diagnostic::new(607, unsupported.to_string())
                 .at_node(node(unsupported.origin.0 as usize).name.clone())
                 .help("use `--backend interp`")
@@ -104,9 +110,10 @@ impl Stage {
         let known = || {
             self.constants.iter().chain(&constants).map(|(&slot, tensor)| (slot, tensor.clone())).collect()
         };
+        let arguments = &Vec::from_iter(inputs.iter().map(|&slot| at_hand(slots, slot)));
+        let node_name = &|origin: Origin| node(origin.0 as usize).name.clone();
         Ok(Variant {
-            executable: Executable::new(program, plan, &region.engine.toolchain)?
-                .with_node_names(|origin| node(origin.0 as usize).name.clone()),
+            executable: region.engine.device.build(Order { program, plan, node_name, arguments })?,
             inputs: inputs.into_iter().map(|slot| (slot, at_hand(slots, slot).dims().to_vec())).collect(),
             outputs,
             interpreted: interpreted.into_iter().map(|(index, _)| index).collect(),
@@ -114,13 +121,6 @@ impl Stage {
             constants,
         })
     }
-}
-
-pub(crate) fn out_of_memory(arguments: &[Tensor]) -> Diagnostic {
-    let sizes: Vec<_> = arguments.iter().map(Tensor::dims).collect();
-    Diagnostic::new(605, "there is not enough memory for the model's tensors")
-        .note(format!("they are computed from tensors of the shapes {sizes:?}"))
-        .help("feed smaller inputs")
 }
 
 impl Variant {

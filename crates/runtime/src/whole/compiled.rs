@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use regraft_codegen::cpu;
 use regraft_ir::{Diagnostic, Module, Result};
 use regraft_ops::{Interpreter, LowerError};
 use regraft_prim::Origin;
@@ -10,9 +9,9 @@ use regraft_tensor::{Shape, Size, Tensor};
 
 use super::refusal::Attempt;
 use super::{Whole, declared_shapes, input_types, raised, variables, walk};
+use crate::device::{Executable, Failure, Order};
 use crate::engine::Engine;
-use crate::native::{Executable, Failure};
-use crate::stage::{MOST_VARIANTS, out_of_memory};
+use crate::stage::MOST_VARIANTS;
 
 pub(crate) struct Compiled {
     engine: Arc<Engine>,
@@ -24,16 +23,19 @@ pub(crate) struct Compiled {
     variants: Mutex<Variants>,
 }
 
+/// By input and axis.
+type Sizes = Vec<Vec<usize>>;
+
 #[derive(Default)]
 struct Variants {
     /// The program for the declared shapes, until a call needs it.
     unbuilt: Option<Whole>,
     /// Each with the sizes of the last inputs that it was valid for. The newest is last.
-    built: Vec<(Arc<Executable>, Vec<Vec<usize>>)>,
+    built: Vec<(Arc<dyn Executable>, Sizes)>,
     /// Why there will be no more.
     refusal: Option<Diagnostic>,
     /// The last sizes that some node is not valid for, and why.
-    invalid: Option<(Vec<Vec<usize>>, Diagnostic)>,
+    invalid: Option<(Sizes, Diagnostic)>,
 }
 
 impl Compiled {
@@ -67,12 +69,11 @@ impl Compiled {
             Ok(executable) => executable,
             Err(why) => return Ok(Err(why)),
         };
-        match executable.run(inputs, &self.engine.pool) {
+        match executable.run(inputs) {
             Ok(outputs) => Ok(Ok(outputs)),
-            Err(Failure::OutOfMemory) => Err(out_of_memory(inputs)),
-            Err(Failure::Rejected) => {
-                Ok(Err(Diagnostic::new(608, "the compiled program is not valid for these inputs")))
-            }
+            Err(failure) if let Some(error) = failure.fatal(inputs) => Err(error),
+            Err(Failure::Beyond(why)) => Ok(Err(Diagnostic::new(608, why))),
+            Err(_) => Ok(Err(Diagnostic::new(608, "the compiled program is not valid for these inputs"))),
         }
     }
 
@@ -88,7 +89,7 @@ impl Compiled {
         &self,
         inputs: &[Tensor],
         state: &Mutex<Interpreter>,
-    ) -> Result<Result<Arc<Executable>, Diagnostic>> {
+    ) -> Result<Result<Arc<dyn Executable>, Diagnostic>> {
         let (mut variants, sizes) = (lock(&self.variants), || inputs.iter().map(Tensor::dims));
         for (executable, last) in variants.built.iter_mut().rev() {
             if !sizes().eq(last.iter().map(Vec::as_slice)) {
@@ -118,7 +119,7 @@ impl Compiled {
                 return Ok(Err(why));
             }
         };
-        let plan = match cpu::plan(&program, &self.engine.toolchain.cpu) {
+        let plan = match self.engine.device.target().plan(&program) {
             Ok(plan) => plan,
             Err(missing) => {
                 return Ok(Err(variants.refusal.insert(Diagnostic::new(607, missing.to_string())).clone()));
@@ -127,9 +128,9 @@ impl Compiled {
         for (kernel, origins) in plan.origins().enumerate() {
             tracing::debug!(kernel, nodes = ?origins.iter().filter_map(|origin| nodes.get(origin.0 as usize)).collect::<Vec<_>>(), "fused");
         }
-        let name = |origin: Origin| nodes.get(origin.0 as usize).cloned().unwrap_or_default();
-        let executable =
-            Arc::new(Executable::new(program, plan, &self.engine.toolchain)?.with_node_names(name));
+        let node_name = &|origin: Origin| nodes.get(origin.0 as usize).cloned().unwrap_or_default();
+        let executable: Arc<dyn Executable> =
+            self.engine.device.build(Order { program, plan, node_name, arguments: inputs })?.into();
         if variants.built.len() == MOST_VARIANTS {
             variants.built.remove(0);
         }
@@ -167,7 +168,13 @@ impl Compiled {
     }
 
     fn lower(&self, state: &mut Interpreter, shapes: &[Shape]) -> Attempt<Whole> {
-        walk::lower(&self.module, state, &input_types(&self.module, shapes)?, shapes == self.declared)
+        walk::lower(
+            &self.module,
+            state,
+            &input_types(&self.module, shapes)?,
+            shapes == self.declared,
+            self.engine.device.target(),
+        )
     }
 }
 

@@ -16,6 +16,7 @@ mod walk;
 
 use std::sync::Arc;
 
+use regraft_codegen::Target;
 use regraft_flow as _;
 use regraft_ir::{Diagnostic, Module, Name, Node, Result};
 use regraft_ops::{Interpreter, infer_types};
@@ -40,14 +41,14 @@ impl Whole {
 }
 
 /// The program for every call with inputs of these shapes. The sizes that they leave open are symbols.
-pub(crate) fn lower_whole(module: &Module, shapes: &[Shape]) -> Result<Whole> {
+pub(crate) fn lower_whole(module: &Module, shapes: &[Shape], target: Target) -> Result<Whole> {
     let lower = || {
         let mut state = Interpreter::new(module)?;
         let mut module = module.clone();
         infer_types(&mut module)?;
         let inputs = input_types(&module, shapes)?;
         let module = raised(&Arc::new(module))?;
-        walk::lower(&module, &mut state, &inputs, true).map_err(|refusal| refusal.into_diagnostic())
+        walk::lower(&module, &mut state, &inputs, true, target).map_err(|refusal| refusal.into_diagnostic())
     };
     lower().map_err(|error| module.locate(error))
 }

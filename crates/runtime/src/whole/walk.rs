@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use regraft_codegen::Target;
 use regraft_ir::{Attr, Graph, Module, Node, NodeId};
 use regraft_ops::{Interpreter, LowerError, effects, has_lowering, signature};
 use regraft_prim::{Builder, Folding, Origin, Prim, Program, Type};
@@ -23,6 +24,7 @@ const MOST_NODES: usize = 1 << 20;
 
 pub(super) struct Walk<'a> {
     pub(super) module: &'a Module,
+    target: Target,
     variables: Variables<'a>,
     /// By [`Origin`].
     nodes: Vec<&'a Node>,
@@ -50,9 +52,10 @@ pub(super) fn lower(
     store: &mut Interpreter,
     inputs: &[Type],
     is_general: bool,
+    target: Target,
 ) -> Attempt<Whole> {
     let variables = Variables { store, assigned: is_general.then(FxHashSet::default) };
-    let mut walk = Walk { module, variables, nodes: Vec::new(), depth: 0 };
+    let mut walk = Walk { module, target, variables, nodes: Vec::new(), depth: 0 };
     // What was read before it turned out to be assigned is no constant after all.
     loop {
         let assigned = walk.variables.assigned.clone();
@@ -250,11 +253,11 @@ impl<'a> Walk<'a> {
                 return Err(blame(instruction.origin, LowerError::NotStatic("a size".into())));
             }
             let operands: Vec<_> = instruction.operands.iter().map(|&operand| &program[operand].ty).collect();
-            let mut supported = regraft_codegen::check(instruction, &operands);
+            let mut supported = self.target.check(instruction, &operands);
             // A constant passes that check whatever its type, but one that is a result has to be copied.
             if program.results().contains(&value) {
                 let copy = regraft_prim::Instruction { prim: Prim::Reshape, ..instruction.clone() };
-                supported = supported.and(regraft_codegen::check(&copy, &[&instruction.ty]));
+                supported = supported.and(self.target.check(&copy, &[&instruction.ty]));
             }
             supported
                 .map_err(|missing| blame(missing.origin, LowerError::Unsupported(missing.to_string())))?;

@@ -1,17 +1,23 @@
 //! Holds the generated kernels to what real TensorFlow did with each op.
 
-use regraft_codegen::cpu::{Cpu, Isa, plan};
+use regraft_codegen::Target;
+use regraft_codegen::cpu::{Cpu, Isa};
+use regraft_codegen::gpu::Gpu;
 use regraft_ir::{Graph, Interface, Module, NodeId, Port, Value};
 use regraft_prim::{Builder, Folding};
-use regraft_runtime::{Options, Session};
-use regraft_tensor::Shape;
+use regraft_runtime::{Backend, Options, Session};
+use regraft_tensor::{DType, Shape};
 use regraft_testkit::recorded::{Case, cases};
 
 /// Cases that share one run of the C compiler.
 const BATCH: usize = 400;
 
 /// Whether the case lowers to primitives that all have kernels, and are valid for its operands.
-fn has_kernels(case: &Case, symbolic: bool) -> bool {
+fn has_kernels(case: &Case, backend: Backend, symbolic: bool) -> bool {
+    let target = match backend {
+        Backend::Gpu => Target::Gpu(Gpu::WEBGPU),
+        _ => Target::Cpu(Cpu { isa: Isa::Generic, l2_bytes: 1 << 20 }),
+    };
     let (mut builder, mut symbols) = (Builder::new(Folding::Compact), 0);
     let operands = case.operands.iter().map(|operand| match operand.is_constant {
         true => builder.constant(operand.value.clone()),
@@ -23,8 +29,7 @@ fn has_kernels(case: &Case, symbolic: bool) -> bool {
     let operands: Vec<_> = operands.collect();
     regraft_ops::lower(&case.node, &operands, &mut builder).is_ok_and(|results| {
         let program = builder.finish(&results);
-        plan(&program, &Cpu { isa: Isa::Generic, l2_bytes: 1 << 20 }).is_ok()
-            && program.bind(&case.inputs()).is_ok()
+        target.plan(&program).is_ok() && program.bind(&case.inputs()).is_ok()
     })
 }
 
@@ -47,8 +52,9 @@ fn side_by_side(modules: Vec<Module>) -> Module {
 }
 
 /// Returns how many cases ran as kernels.
-fn run_accepted(symbolic: bool, every: usize) -> usize {
-    let native = cases().into_iter().filter(|case| case.expected.is_ok() && has_kernels(case, symbolic));
+fn run_accepted(cases: Vec<Case>, backend: Backend, symbolic: bool, every: usize) -> usize {
+    let native =
+        cases.into_iter().filter(|case| case.expected.is_ok() && has_kernels(case, backend, symbolic));
     let native: Vec<_> = native.step_by(every).collect();
     let mut problems = Vec::new();
     for batch in native.chunks(BATCH) {
@@ -58,7 +64,8 @@ fn run_accepted(symbolic: bool, every: usize) -> usize {
             })
         };
         let module = side_by_side(batch.iter().map(if symbolic { open } else { Case::module }).collect());
-        let session = Session::new(module, Options { fallback: false, ..Options::default() }).unwrap();
+        let session =
+            Session::new(module, Options { backend, fallback: false, ..Options::default() }).unwrap();
         let mut results =
             session.run(&batch.iter().flat_map(Case::inputs).collect::<Vec<_>>()).unwrap().into_iter();
         for case in batch {
@@ -73,21 +80,93 @@ fn run_accepted(symbolic: bool, every: usize) -> usize {
 
 #[test]
 fn kernels_for_known_sizes_give_tensorflows_results() {
-    assert!(run_accepted(false, 1) > 1200);
+    assert!(run_accepted(cases(), Backend::Cpu, false, 1) > 1200);
 }
 
 /// These kernels are longer and seldom alike, so a sample keeps the test quick.
 #[test]
 fn kernels_for_symbolic_sizes_give_tensorflows_results() {
-    assert!(run_accepted(true, 5) > 200);
+    assert!(run_accepted(cases(), Backend::Cpu, true, 5) > 200);
 }
 
 #[test]
 fn the_other_cases_fall_back_or_are_rejected() {
-    let others = cases().into_iter().filter(|case| case.expected.is_err() || !has_kernels(case, false));
+    let others =
+        cases().into_iter().filter(|case| case.expected.is_err() || !has_kernels(case, Backend::Cpu, false));
     let outcome = |case: &Case| {
         Session::new(case.module(), Options { threads: Some(1), ..Options::default() })?.run(&case.inputs())
     };
     let problems: Vec<_> = others.filter_map(|case| case.check(outcome(&case)).err()).collect();
     assert!(problems.is_empty(), "{}", problems.join("\n"));
+}
+
+/// The families of math, reduction, layout and network ops.
+const ON_EVERY_GPU: [&str; 21] = [
+    "activation",
+    "binary",
+    "blocks",
+    "cast",
+    "conv",
+    "diagonal",
+    "fused",
+    "gather",
+    "layout",
+    "logic",
+    "loss",
+    "matmul",
+    "norm",
+    "patches",
+    "pool",
+    "recurrent",
+    "reduce",
+    "reorder",
+    "shape",
+    "slice",
+    "unary",
+];
+
+fn is_common(case: &Case) -> bool {
+    let tensors = case.operands.iter().map(|operand| &operand.value).chain(case.expected.iter().flatten());
+    ON_EVERY_GPU.contains(&case.family.as_str())
+        && tensors
+            .map(|tensor| tensor.dtype())
+            .all(|dtype| matches!(dtype, DType::F32 | DType::I32 | DType::Bool))
+}
+
+#[test]
+fn common_ops_have_gpu_kernels() {
+    let common = cases().into_iter().filter(|case| case.expected.is_ok() && is_common(case));
+    let lacking = common.filter(|case| !has_kernels(case, Backend::Gpu, false));
+    let lacking: Vec<_> =
+        lacking.map(|case| format!("{}:{} {}", case.family, case.line, case.node.op)).collect();
+    assert!(lacking.is_empty(), "{}", lacking.join("\n"));
+}
+
+#[cfg(feature = "gpu")]
+mod on_a_gpu {
+    use super::*;
+
+    fn is_skipped() -> bool {
+        crate::adapter::is_skipped(!regraft_runtime::Adapter::all().unwrap().is_empty())
+    }
+
+    #[test]
+    fn common_ops_give_tensorflows_results() {
+        assert!(
+            is_skipped()
+                || run_accepted(cases().into_iter().filter(is_common).collect(), Backend::Gpu, false, 1)
+                    > 900
+        );
+    }
+
+    #[test]
+    fn other_ops_and_types_give_tensorflows_results() {
+        let others = || cases().into_iter().filter(|case| !is_common(case)).collect();
+        assert!(is_skipped() || run_accepted(others(), Backend::Gpu, false, 1) > 300);
+    }
+
+    #[test]
+    fn kernels_for_symbolic_sizes_give_tensorflows_results() {
+        assert!(is_skipped() || run_accepted(cases(), Backend::Gpu, true, 7) > 150);
+    }
 }

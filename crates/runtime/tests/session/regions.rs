@@ -69,27 +69,27 @@ fn a_branch_that_is_not_taken_does_not_run() {
     assert_eq!(run(0, true).unwrap_err().node(), Some("quotient"));
 }
 
-const THROUGH_A_SCAN: &str = "graph @main(%x: f32[?]) {
-  %axis = Const {value = 0}
+const THROUGH_A_SORT: &str = "graph @main(%x: f32[?]) {
+  %k = Const {value = 1}
   %squares = Square(%x)
-  %running = Cumsum(%squares, %axis)
-  %y = Sub(%running, %x)
+  %largest = TopKV2(%squares, %k)
+  %y = Sub(%largest, %x)
   fetch %y
 }";
 
 #[test]
 fn a_node_without_a_kernel_is_interpreted_between_two_programs() {
-    let session = session(THROUGH_A_SCAN, Options::default()).unwrap();
-    assert_eq!(session.run(&[floats(&[1.0, 2.0, 3.0])]).unwrap(), [floats(&[0.0, 3.0, 11.0])]);
+    let session = session(THROUGH_A_SORT, Options::default()).unwrap();
+    assert_eq!(session.run(&[floats(&[1.0, 2.0, 3.0])]).unwrap(), [floats(&[8.0, 7.0, 6.0])]);
     assert_eq!(session.run(&[floats(&[2.0])]).unwrap(), [floats(&[2.0])]);
 }
 
 #[test]
 fn without_fallback_that_node_is_named() {
-    insta::assert_snapshot!(strict(THROUGH_A_SCAN).unwrap().run(&[floats(&[1.0])]).unwrap_err(), @r"
-    error[RG0606]: this `Cumsum` would run outside the generated kernels
-      --> node `running`
-       = note: there is no native kernel for running reductions
+    insta::assert_snapshot!(strict(THROUGH_A_SORT).unwrap().run(&[floats(&[1.0])]).unwrap_err(), @r"
+    error[RG0606]: this `TopKV2` would run outside the generated kernels
+      --> node `largest`
+       = note: there is no native kernel for sorting
        = help: leave out `--no-fallback` to let the interpreter run it
     ");
 }

@@ -194,6 +194,12 @@ impl From<Symbol> for Size {
     }
 }
 
+impl From<&Atom> for Size {
+    fn from(atom: &Atom) -> Size {
+        Size::from_atom(atom.clone())
+    }
+}
+
 impl From<i64> for Size {
     fn from(value: i64) -> Size {
         Size::new(value)

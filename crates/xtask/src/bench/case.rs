@@ -77,7 +77,7 @@ impl<'a> Case<'a> {
         self.scratch_file("feed.npz")
     }
 
-    fn regraft(&self, regraft: &Path, subcommand: &str) -> Command {
+    pub(super) fn regraft(&self, regraft: &Path, subcommand: &str) -> Command {
         let mut command = self.cpus.command(regraft);
         command.arg(subcommand).arg(self.folder.join("frozen.pb")).arg("--feed").arg(self.feed());
         command.args(["--inputs", "x", "--outputs", "Identity", "--no-fallback", "--threads"]);

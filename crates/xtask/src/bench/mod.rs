@@ -5,6 +5,7 @@
 mod calls;
 mod case;
 mod files;
+mod gpu;
 mod graphs;
 mod machine;
 mod peer;
@@ -31,10 +32,11 @@ use crate::zoo::Model;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Without --calls, --models, --startup, --tasks or --optimizer, everything is timed.
+Without --calls, --models, --startup, --tasks or --optimizer, everything but the GPU is timed.
 
 Examples:
   cargo xtask bench --calls --startup
+  cargo xtask bench --gpu --tune --gpu-python ~/cuda-env/bin/python
   cargo xtask bench --models resnet50 --batches 1 --threads 2 --peers openvino --no-open")]
 pub(crate) struct Args {
     /// Time calls, of every model unless --models chooses.
@@ -43,6 +45,9 @@ pub(crate) struct Args {
     /// Time the calls of these models.
     #[arg(long, value_delimiter = ',')]
     models: Vec<Model>,
+    /// Time calls on a GPU instead, at batch 1.
+    #[arg(long)]
+    gpu: bool,
     /// Time start-up, from a cold and a warm kernel cache, beside ONNX Runtime.
     #[arg(long)]
     startup: bool,
@@ -57,6 +62,8 @@ pub(crate) struct Args {
     threads: Vec<u16>,
     #[command(flatten)]
     call_options: calls::Args,
+    #[command(flatten)]
+    gpu_options: gpu::Args,
     /// The model whose start-up to time.
     #[arg(long, default_value = "resnet50", value_name = "MODEL")]
     startup_model: Model,
@@ -74,10 +81,16 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let everything =
-        !(args.calls || args.startup || args.optimizer) && args.models.is_empty() && args.tasks.is_empty();
+    let everything = !(args.calls || args.gpu || args.startup || args.optimizer)
+        && args.models.is_empty()
+        && args.tasks.is_empty();
     let all_models = everything || (args.calls && args.models.is_empty());
     let models = if all_models { Model::value_variants() } else { &args.models };
+    let (models, gpu_models): (&[_], &[_]) = match (args.gpu, args.models.is_empty()) {
+        (false, _) => (models, &[]),
+        (true, true) => (&[], &gpu::MODELS),
+        (true, false) => (&[], models),
+    };
     let tasks = if everything { Task::value_variants() } else { &args.tasks };
     let machine = Machine::detect();
     let cpus = args.threads.iter().map(|&count| machine.cpus_for(count)).collect::<Result<Vec<_>>>()?;
@@ -96,9 +109,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         true => startup::run(args.startup_model, &cpus, &regraft, args.rounds, scratch()?.path())?,
         false => Vec::new(),
     };
+    let gpu = match cpus.last().filter(|_| args.gpu) {
+        Some(cpus) => gpu::run(&args.gpu_options, gpu_models, cpus, &regraft, args.rounds)?,
+        None => Vec::new(),
+    };
     let rows = calls::run(&args.call_options, models, &cpus, &regraft, args.rounds)?;
 
-    let report = Report { machine, rounds: args.rounds, rows, startup, tasks, graphs };
+    let report = Report { machine, rounds: args.rounds, rows, gpu, startup, tasks, graphs };
     print!("{report}");
     if let Some(path) = &args.json {
         let json = serde_json::to_string_pretty(&report)? + "\n";

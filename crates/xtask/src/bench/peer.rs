@@ -12,6 +12,10 @@ pub(super) enum Peer {
     Xla,
     /// Always uses one thread.
     Tract,
+    #[value(hide = true)]
+    OnnxruntimeCuda,
+    #[value(hide = true)]
+    OpenvinoGpu,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -30,13 +34,15 @@ impl Peer {
             Peer::Tensorflow => "TensorFlow",
             Peer::Xla => "XLA",
             Peer::Tract => "tract",
+            Peer::OnnxruntimeCuda => "ONNX Runtime with CUDA",
+            Peer::OpenvinoGpu => "OpenVINO on the GPU",
         }
     }
 
     /// Each is timed, and the fastest counts: OpenVINO's two readers find different fusions.
     pub(super) fn formats(self) -> &'static [Format] {
         match self {
-            Peer::Onnxruntime | Peer::Tract => &[Format::Onnx],
+            Peer::Onnxruntime | Peer::Tract | Peer::OnnxruntimeCuda | Peer::OpenvinoGpu => &[Format::Onnx],
             Peer::Openvino => &[Format::GraphDef, Format::Onnx],
             Peer::Tensorflow | Peer::Xla => &[Format::SavedModel],
         }

@@ -6,13 +6,14 @@ use serde::Serialize;
 
 use super::machine::Machine;
 use super::row::Row;
-use super::{files, graphs, speeds, startup};
+use super::{files, gpu, graphs, speeds, startup};
 
 #[derive(Serialize)]
 pub(super) struct Report {
     pub(super) machine: Machine,
     pub(super) rounds: u16,
     pub(super) rows: Vec<Row>,
+    pub(super) gpu: Vec<gpu::Line>,
     pub(super) startup: Vec<startup::Line>,
     pub(super) tasks: Vec<files::Line>,
     pub(super) graphs: Vec<graphs::Line>,
@@ -33,6 +34,7 @@ pub(super) fn milliseconds(ms: f64) -> String {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_section(&self.rows, |rows, f| speeds::write(rows, self.rounds, f), f)?;
+        write_section(&self.gpu, gpu::Line::write_table, f)?;
         write_section(&self.startup, startup::Line::write_table, f)?;
         write_section(&self.tasks, files::Line::write_table, f)?;
         write_section(&self.graphs, graphs::Line::write_table, f)?;

@@ -55,9 +55,14 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) fn start(peer: Peer, cpus: &Cpus) -> Result<Worker> {
-        let [python, script] = crate::zoo::script("time_peer.py")?;
+        Worker::start_in(None, peer, cpus)
+    }
+
+    /// With another Python than the peers' own.
+    pub(super) fn start_in(python: Option<&Path>, peer: Peer, cpus: &Cpus) -> Result<Worker> {
+        let [own, script] = crate::zoo::script("time_peer.py")?;
         let log = tempfile::NamedTempFile::new()?.into_temp_path();
-        let mut command = cpus.command(python);
+        let mut command = cpus.command(python.unwrap_or(own.as_ref()));
         command.arg(script).arg(crate::name_of(&peer)).arg(cpus.threads.to_string());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(&log)?);
         #[cfg(target_os = "linux")]

@@ -1,10 +1,11 @@
 //! Work and copies that a plan has to spare. That the values stay right is for the random problems.
 
-use regraft_codegen::cpu::{generate, plan};
+use regraft_codegen::Target;
+use regraft_codegen::cpu::generate;
 use regraft_prim::{BinaryOp, Comparison, Padding, Program, Result, UnaryOp, Value, WindowAxis};
 use regraft_tensor::{DType, Size, Tensor};
 
-use super::{AVX2, Batch, Failure, Pool, build, kinds, noise};
+use super::{AVX2, Batch, Failure, build, kinds, noise, processor};
 
 fn program(make: impl FnOnce(&mut Batch) -> Result<Value>) -> Program {
     let mut batch = Batch::new(0);
@@ -13,7 +14,7 @@ fn program(make: impl FnOnce(&mut Batch) -> Result<Value>) -> Program {
 }
 
 fn flops(program: &Program) -> i64 {
-    let code = generate(&plan(program, &AVX2).unwrap(), &AVX2);
+    let code = generate(&Target::Cpu(AVX2).plan(program).unwrap(), &AVX2);
     code.calls.iter().map(|call| call.flops.known().unwrap()).sum()
 }
 
@@ -44,7 +45,7 @@ fn a_transposed_convolution_multiplies_no_zeros() {
         convolve(batch, spread, 2, 1)
     });
     assert_eq!(flops(&transposed), 10 * 10 * 2 * (2 * 2));
-    assert_eq!(kinds(&transposed, AVX2), ["product"; 4]);
+    assert_eq!(kinds(&transposed, Target::Cpu(AVX2)), ["product"; 4]);
 }
 
 #[test]
@@ -54,7 +55,7 @@ fn parts_are_computed_within_their_concatenation() {
         let parts = [convolve(batch, x, 1, 1)?, batch.b.unary(UnaryOp::Abs, x)?];
         batch.b.concat(&parts, 3)
     });
-    assert_eq!(kinds(&joined, AVX2), ["product", "rows"]);
+    assert_eq!(kinds(&joined, Target::Cpu(AVX2)), ["product", "rows"]);
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn a_loop_copies_its_state_only_before_it_starts() {
         Ok(batch.b.repeat_while(&state, condition, body)?[1])
     });
     // The two initial copies, the test, the write and the count.
-    assert_eq!(kinds(&filled, AVX2), ["rows", "rows", "rows", "scatter", "rows"]);
+    assert_eq!(kinds(&filled, Target::Cpu(AVX2)), ["rows", "rows", "rows", "scatter", "rows"]);
 }
 
 #[test]
@@ -84,11 +85,11 @@ fn winograd_spares_products_and_rejects_what_is_not_finite() {
         convolve(batch, x, 3, 1)
     });
     assert!(flops(&convolved) < 16 * 16 * 64 * (2 * 9 * 64) / 3);
-    let executable = build(&convolved, AVX2);
+    let executable = build(&convolved, &processor(AVX2));
     let run = |odd: f32| {
         let mut x = noise(&dims, 0).values::<f32>().unwrap().into_owned();
         x[18 * 18 * 64 - 1] = odd;
-        executable.run(&[Tensor::new(&dims, x)], &Pool::new(1)).map(drop)
+        executable.run(&[Tensor::new(&dims, x)]).map(drop)
     };
     assert_eq!(
         [1.0, f32::INFINITY, f32::NAN].map(run),

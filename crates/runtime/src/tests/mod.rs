@@ -2,20 +2,24 @@
 //!
 //! Many small problems go into one program, so that the C compiler runs seldom.
 
+#[cfg(feature = "gpu")]
+mod gpu;
 mod random;
 mod savings;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use regraft_codegen::cpu::{Cpu, Isa, generate, plan};
+use regraft_codegen::Target;
+use regraft_codegen::cpu::{Cpu, Isa, generate};
 use regraft_prim::{
     BinaryOp, Builder, Comparison, Extreme, Folding, Program, ReduceOp, Result, SliceAxis, Type, UnaryOp,
     Value,
 };
 use regraft_tensor::{DType, Size, Symbol, Tensor};
 
-use super::{Executable, Failure, Pool, Toolchain};
+use crate::device::{Device, Executable, Failure, Order};
+use crate::native::{Processor, Toolchain};
 
 const RUNS: usize = 3;
 
@@ -91,9 +95,9 @@ impl Batch {
     }
 
     /// Returns the kinds of the kernels that ran.
-    fn check(self, cpu: Cpu) -> Vec<&'static str> {
+    fn check(self, device: &dyn Device) -> Vec<&'static str> {
         let program = self.b.finish(&self.results);
-        let (executable, pool) = (build(&program, cpu), Pool::new(2));
+        let executable = build(&program, device);
         for run in 0..RUNS {
             let size = |size: &Size| {
                 size.evaluate(&|symbol| Some(self.symbols[symbol.0 as usize][run])).unwrap() as usize
@@ -102,13 +106,9 @@ impl Batch {
                 noise(&program[parameter].ty.dims.iter().map(size).collect::<Vec<_>>(), seed)
             };
             let arguments: Vec<_> = (0..).zip(program.parameters()).map(argument).collect();
-            assert_agree(
-                &program,
-                &executable.run(&arguments, &pool).unwrap(),
-                &program.run(&arguments).unwrap(),
-            );
+            assert_agree(&program, &executable.run(&arguments).unwrap(), &program.run(&arguments).unwrap());
         }
-        kinds(&program, cpu)
+        kinds(&program, device.target())
     }
 }
 
@@ -128,14 +128,29 @@ fn noise(dims: &[usize], seed: u32) -> Tensor {
 /// A small cache makes small problems take the paths of large ones.
 const AVX2: Cpu = Cpu { isa: Isa::Avx2, l2_bytes: 16 << 10 };
 
-fn kinds(program: &Program, cpu: Cpu) -> Vec<&'static str> {
-    generate(&plan(program, &cpu).unwrap(), &cpu).calls.iter().map(|call| call.kind).collect()
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("REGRAFT_SEEDS").map_or(1, |count| count.parse().unwrap())
 }
 
-fn build(program: &Program, cpu: Cpu) -> Executable {
+fn kinds(program: &Program, target: Target) -> Vec<&'static str> {
+    let plan = target.plan(program).unwrap();
+    match target {
+        Target::Cpu(cpu) => generate(&plan, &cpu).calls.iter().map(|call| call.kind).collect(),
+        Target::Gpu(gpu) => (0..plan.origins().count())
+            .map(|at| regraft_codegen::gpu::generate(&plan, &gpu, at, None).kind)
+            .collect(),
+    }
+}
+
+fn processor(cpu: Cpu) -> Processor {
     let mut toolchain = Toolchain::find().unwrap().expect("the tests need a C compiler");
     toolchain.cpu = cpu;
-    Executable::new(program.clone(), plan(program, &toolchain.cpu).unwrap(), &toolchain).unwrap()
+    Processor::new(toolchain, 2)
+}
+
+fn build(program: &Program, device: &dyn Device) -> Box<dyn Executable> {
+    let (program, plan) = (program.clone(), device.target().plan(program).unwrap());
+    device.build(Order { program, plan, node_name: &|_| Default::default(), arguments: &[] }).unwrap()
 }
 
 fn assert_agree(program: &Program, found: &[Tensor], expected: &[Tensor]) {
@@ -151,14 +166,18 @@ fn assert_agree(program: &Program, found: &[Tensor], expected: &[Tensor]) {
     }
 }
 
-#[test]
-fn long_rows_are_split_and_summed_accurately() {
+fn long_rows() -> Batch {
     let mut batch = Batch::new(0);
     let x = batch.input(&[2.into(), 300_001.into()]);
     let magnitudes = batch.b.unary(UnaryOp::Abs, x).unwrap();
     let total = batch.b.reduce(ReduceOp::Sum, magnitudes, &[1]).unwrap();
     batch.results = vec![magnitudes, total, batch.b.arg_reduce(Extreme::Greatest, x, 1).unwrap()];
-    batch.check(AVX2);
+    batch
+}
+
+#[test]
+fn long_rows_are_split_and_summed_accurately() {
+    long_rows().check(&processor(AVX2));
 }
 
 #[test]
@@ -172,7 +191,7 @@ fn vector_functions_are_accurate_over_the_whole_range() {
     let parameter = b.parameter(Type::of(&x));
     let results = ops.map(|op| b.unary(op, parameter).unwrap());
     let (program, x) = (b.finish(&results), [x]);
-    let (found, expected) = (build(&program, AVX2).run(&x, &Pool::new(1)).unwrap(), program.run(&x).unwrap());
+    let (found, expected) = (build(&program, &processor(AVX2)).run(&x).unwrap(), program.run(&x).unwrap());
     for (op, (found, expected)) in ops.iter().zip(found.iter().zip(expected)) {
         let tolerance = if *op == UnaryOp::Erfc { 1e-5 } else { 1e-6 };
         for (found, expected) in found.to_f64s().unwrap().into_iter().zip(expected.to_f64s().unwrap()) {
@@ -191,8 +210,7 @@ fn a_product_is_not_fused_with_the_sum_after_it() {
     let [x, y] = [(); 2].map(|()| b.parameter(Type::new(DType::F32, [20])));
     let [xx, yy] = [x, y].map(|value| b.binary(BinaryOp::Mul, value, value).unwrap());
     let difference = b.binary(BinaryOp::Sub, xx, yy).unwrap();
-    let results =
-        build(&b.finish(&[difference]), AVX2).run(&[noise(&[20], 1), noise(&[20], 1)], &Pool::new(1));
+    let results = build(&b.finish(&[difference]), &processor(AVX2)).run(&[noise(&[20], 1), noise(&[20], 1)]);
     assert_eq!(results, Ok(vec![Tensor::vector([0f32; 20])]));
 }
 
@@ -207,7 +225,7 @@ fn subnormals_are_zero_within_kernels_only() -> Result<()> {
         b.binary(BinaryOp::Mul, parameter, huge)?,
         b.unary(UnaryOp::Log, parameter)?,
     ];
-    let found = build(&b.finish(&results), AVX2).run(&[x], &Pool::new(1)).unwrap();
+    let found = build(&b.finish(&results), &processor(AVX2)).run(&[x]).unwrap();
     let found: Vec<_> = found.iter().map(|tensor| tensor.to_f64s().unwrap()).collect();
     assert_eq!((&found[0][..], found[1][0], found[2][0]), (&[0.0, 0.0, 1.0][..], 0.0, f64::NEG_INFINITY));
     assert!((std::hint::black_box(f32::MIN_POSITIVE) / 2.0).is_subnormal());
@@ -230,26 +248,34 @@ fn the_steps_of_an_unrolled_loop_share_their_code() -> Result<()> {
     };
     let loops = |Batch { b, results, .. }| {
         let cpu = Cpu { isa: Isa::Avx2, l2_bytes: 1 << 20 };
-        generate(&plan(&b.finish(&results), &cpu).unwrap(), &cpu).source.matches("for (").count()
+        generate(&Target::Cpu(cpu).plan(&b.finish(&results)).unwrap(), &cpu).source.matches("for (").count()
     };
     assert_eq!(loops(unrolled(40)?), loops(unrolled(2)?));
-    unrolled(40)?.check(AVX2);
+    unrolled(40)?.check(&processor(AVX2));
     Ok(())
 }
 
 #[test]
 fn an_index_out_of_range_is_rejected() {
+    check_indices(&processor(Cpu { isa: Isa::Generic, ..AVX2 }));
+}
+
+fn check_indices(device: &dyn Device) {
     let mut b = Builder::new(Folding::Compact);
     let (table, indices) = (b.constant(noise(&[5, 3], 0)), b.parameter(Type::new(DType::I32, [2])));
     let rows = b.gather(table, indices, 0, 0).unwrap();
-    let executable = build(&b.finish(&[rows]), Cpu { isa: Isa::Generic, ..AVX2 });
-    let run = |index: i32| executable.run(&[Tensor::vector([0, index])], &Pool::new(1)).map(drop);
+    let executable = build(&b.finish(&[rows]), device);
+    let run = |index: i32| executable.run(&[Tensor::vector([0, index])]).map(drop);
     assert_eq!([4, 5, -1].map(run), [Ok(()), Err(Failure::Rejected), Err(Failure::Rejected)]);
 }
 
-/// A recurrence that swaps its two states, with a branch inside, over a symbolic batch.
 #[test]
 fn loops_and_branches_run_natively() -> Result<()> {
+    check_control_flow(&processor(AVX2))
+}
+
+/// A recurrence that swaps its two states, with a branch inside, over a symbolic batch.
+fn check_control_flow(device: &dyn Device) -> Result<()> {
     let mut b = Builder::new(Folding::Compact);
     let [first, second] =
         [(); 2].map(|()| b.parameter(Type::new(DType::F32, [Symbol(0).into(), Size::new(6)])));
@@ -273,14 +299,10 @@ fn loops_and_branches_run_natively() -> Result<()> {
     })?;
     let results = b.repeat_while(&state, condition, body)?;
     let program = b.finish(&results[..3]);
-    let executable = build(&program, AVX2);
+    let executable = build(&program, device);
     for (batch, steps) in [(1, 0), (3, 1), (14, 7)] {
         let arguments = [noise(&[batch, 6], 1), noise(&[batch, 6], 2), Tensor::scalar(steps)];
-        assert_agree(
-            &program,
-            &executable.run(&arguments, &Pool::new(1)).unwrap(),
-            &program.run(&arguments)?,
-        );
+        assert_agree(&program, &executable.run(&arguments).unwrap(), &program.run(&arguments)?);
     }
     Ok(())
 }

@@ -44,21 +44,21 @@ pub struct KernelProfile {
 
 /// Who a kernel is. The allocation is its identity.
 #[derive(Clone)]
-pub(super) struct Label {
-    pub(super) function: String,
-    pub(super) kind: &'static str,
-    pub(super) nodes: Vec<Name>,
+pub(crate) struct Label {
+    pub(crate) function: String,
+    pub(crate) kind: &'static str,
+    pub(crate) nodes: Vec<Name>,
 }
 
 /// A kernel's launches in one run of its program.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Timing {
+pub(crate) struct Timing {
     time: Duration,
     launches: u64,
 }
 
 impl Timing {
-    pub(super) fn add(&mut self, time: Duration) {
+    pub(crate) fn add(&mut self, time: Duration) {
         self.time += time;
         self.launches += 1;
     }
@@ -89,12 +89,12 @@ impl Drop for Stop {
     }
 }
 
-pub(super) fn is_recording() -> bool {
+pub(crate) fn is_recording() -> bool {
     RECORDING.with_borrow(Option::is_some)
 }
 
 /// `cost` gives the operations and the bytes of one launch.
-pub(super) fn record(label: &Arc<Label>, timing: Timing, cost: impl Fn() -> [i64; 2]) {
+pub(crate) fn record(label: &Arc<Label>, timing: Timing, cost: impl Fn() -> [i64; 2]) {
     if timing.launches == 0 {
         return;
     }

@@ -2,12 +2,29 @@
 
 use proptest::prelude::*;
 use regraft_codegen::cpu::{Cpu, Isa};
-use regraft_prim::{BinaryOp, Comparison, Padding, ReduceOp, Result, UnaryOp, Value, WindowAxis};
+use regraft_prim::{BinaryOp, Comparison, Padding, ReduceOp, Result, Type, UnaryOp, Value, WindowAxis};
 use regraft_tensor::{DType, Size, Tensor};
 
-use super::{AVX2, Batch, noise};
+use super::{AVX2, Batch, noise, processor, seeds};
 
 impl Batch {
+    pub(super) fn add_every_kind(&mut self) {
+        self.add(5, Batch::product);
+        self.add(5, Batch::convolution);
+        self.add(2, Batch::pooling);
+        self.add(10, Batch::chain);
+        self.add(3, Batch::transposition);
+        self.add(2, Batch::few_filters);
+        self.add(2, Batch::deep);
+        self.add(2, Batch::transposed);
+        self.add(2, Batch::network);
+        self.add(1, Batch::separable);
+        self.add(1, Batch::attention);
+        self.add(5, Batch::recurrence);
+        self.add(2, Batch::running);
+        self.add(2, Batch::bits);
+    }
+
     fn window(&mut self, rank: usize) -> (Vec<WindowAxis>, Vec<Size>) {
         let axis = |_| {
             let (size, stride, dilation, low, high) =
@@ -46,7 +63,7 @@ impl Batch {
     }
 
     fn pooling(&mut self) -> Result<Value> {
-        let (rank, op) = self.draw((1..3usize, prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max])));
+        let (rank, op) = self.draw((1..4usize, prop::sample::select(vec![ReduceOp::Sum, ReduceOp::Max])));
         let ((window, spatial), channels) = (self.window(rank), self.size(1..=40));
         let x = self.input(&[&[Size::ONE], &spatial[..], &[channels]].concat());
         let pooled = self.b.pool(op, x, &window)?;
@@ -134,12 +151,19 @@ impl Batch {
         self.input(&[dims, vec![channels.into()]].concat())
     }
 
-    fn winograd(&mut self) -> Result<Value> {
+    pub(super) fn winograd(&mut self) -> Result<Value> {
         let (channels, filters, is_long) = self.draw((32..60usize, 32..60usize, any::<bool>()));
         let shapes = vec![vec![3, 3], vec![3, 3], vec![5, 5], vec![1, 3], vec![2, 4], vec![3]];
         let sizes = self.draw(prop::sample::select(shapes));
         let x = self.image(sizes.len(), if is_long { 29..=36 } else { 7..=14 }, channels);
         self.convolve(x, &sizes, 1, filters)
+    }
+
+    /// With the tests' small cache, its panels are cut into layers.
+    fn deep(&mut self) -> Result<Value> {
+        let (channels, filters, size) = self.draw((30..200usize, 17..70usize, 1..3usize));
+        let x = self.image(2, 7..=12, channels);
+        self.convolve(x, &[size, size], 2, filters)
     }
 
     fn few_filters(&mut self) -> Result<Value> {
@@ -189,6 +213,22 @@ impl Batch {
         self.b.transpose(x, &order)
     }
 
+    fn running(&mut self) -> Result<Value> {
+        let dims = [self.size(1..=4), self.size(0..=30), self.size(1..=9)];
+        let (x, axis) = (self.input(&dims), self.draw(0..3usize));
+        self.b.scan(ReduceOp::Sum, x, axis)
+    }
+
+    /// Floats as narrower or wider integers, and back after those are reversed.
+    fn bits(&mut self) -> Result<Value> {
+        let (rows, dtype) =
+            (self.size(1..=9), self.draw(prop::sample::select(vec![DType::U8, DType::I16, DType::I64])));
+        let (x, parts) = (self.input(&[rows.clone(), Size::new(2)]), 8 / dtype.byte_size().unwrap());
+        let integers = self.b.bitcast(x, Type::new(dtype, [rows.clone(), parts.into()]))?;
+        let reversed = self.b.slice_axis(integers, 0, &rows - 1, rows.clone(), -1)?;
+        self.b.bitcast(reversed, Type::new(DType::F32, [rows, Size::new(2)]))
+    }
+
     fn separable(&mut self) -> Result<Value> {
         let (channels, filters, stride) = self.draw((8..40usize, 1..30usize, 1..3usize));
         let dims = [self.size(1..=2), self.size(40..=50), self.draw(20..30i64).into(), channels.into()];
@@ -202,6 +242,11 @@ impl Batch {
     fn attention(&mut self) -> Result<Value> {
         let (heads, depth) = (self.draw(6..9i64).into(), self.draw(1..20i64).into());
         let dims = [self.size(1..=2), self.size(25..=70), heads, depth];
+        self.attention_over(dims)
+    }
+
+    /// For a batch, a length, heads and a depth.
+    pub(super) fn attention_over(&mut self, dims: [Size; 4]) -> Result<Value> {
         let [queries, keys, values] = [[0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]].map(|order| {
             let x = self.input(&dims);
             self.b.transpose(x, &order).unwrap()
@@ -249,25 +294,15 @@ impl Batch {
 /// Set `REGRAFT_SEEDS` to try more.
 fn random_problems(isa: Isa) {
     let mut kinds = Vec::new();
-    for seed in 0..std::env::var("REGRAFT_SEEDS").map_or(1, |count| count.parse().unwrap()) {
+    for seed in seeds() {
         let mut batch = Batch::new(4 * seed + isa as u64);
-        batch.add(5, Batch::product);
-        batch.add(5, Batch::convolution);
-        batch.add(2, Batch::pooling);
-        batch.add(10, Batch::chain);
-        batch.add(3, Batch::transposition);
-        batch.add(2, Batch::few_filters);
-        batch.add(2, Batch::transposed);
-        batch.add(2, Batch::network);
-        batch.add(1, Batch::separable);
-        batch.add(1, Batch::attention);
-        batch.add(5, Batch::recurrence);
-        kinds.extend(batch.check(Cpu { isa, ..AVX2 }));
+        batch.add_every_kind();
+        kinds.extend(batch.check(&processor(Cpu { isa, ..AVX2 })));
 
         // Tiles go in bands only if the weights fit in the cache.
         let mut batch = Batch::new(4 * seed + isa as u64);
         batch.add(4, Batch::winograd);
-        kinds.extend(batch.check(Cpu { isa, l2_bytes: 256 << 10 }));
+        kinds.extend(batch.check(&processor(Cpu { isa, l2_bytes: 256 << 10 })));
     }
     for kind in ["product", "window", "winograd", "chain", "scatter"] {
         assert!(kinds.contains(&kind), "no problem needed a {kind} kernel");

@@ -1,4 +1,4 @@
-//! Built libraries, kept by the hash of all that went into them.
+//! Built libraries and short notes, kept by the hash of all that went into them.
 //!
 //! An entry is the library followed by its own hash, which loaders ignore. It appears by one rename, so parallel
 //! runs and kills leave only whole entries, and one that is damaged later is built again.
@@ -10,24 +10,28 @@ use std::path::{Path, PathBuf};
 use regraft_ir::{Diagnostic, Result};
 use tempfile::TempDir;
 
-pub(super) struct Cache {
+pub(crate) struct Cache {
     folder: PathBuf,
     /// Stands in when the user's cache cannot be written.
     _temporary: Option<TempDir>,
 }
 
 impl Cache {
-    pub(super) fn open() -> Result<Cache> {
+    pub(crate) fn open() -> Result<Cache> {
         match user_folder().ok_or_else(|| io::Error::other("there is no home folder")).and_then(Cache::at) {
             Ok(cache) => Ok(cache),
             Err(error) => {
                 tracing::warn!(
                     "kernels will be built again next time, since they cannot be cached: {error}; set REGRAFT_CACHE_DIR to a folder of your own"
                 );
-                let temporary = TempDir::new().map_err(|error| unwritable(&std::env::temp_dir(), &error))?;
-                Ok(Cache { folder: temporary.path().into(), _temporary: Some(temporary) })
+                Cache::temporary()
             }
         }
+    }
+
+    pub(crate) fn temporary() -> Result<Cache> {
+        let temporary = TempDir::new().map_err(|error| unwritable(&std::env::temp_dir(), &error))?;
+        Ok(Cache { folder: temporary.path().into(), _temporary: Some(temporary) })
     }
 
     /// Code is loaded from here, so no one else may be able to write to it.
@@ -49,13 +53,34 @@ impl Cache {
         Ok(Cache { folder: std::path::absolute(folder)?, _temporary: None })
     }
 
+    /// What [`keep_note`](Cache::keep_note) kept. It may be damaged, so the caller has to check it.
+    #[cfg(feature = "gpu")]
+    pub(crate) fn note(&self, key: &blake3::Hash) -> Option<String> {
+        fs::read_to_string(self.path(key, "txt")).ok()
+    }
+
+    #[cfg(feature = "gpu")]
+    pub(crate) fn keep_note(&self, key: &blake3::Hash, text: &str) {
+        let kept = tempfile::NamedTempFile::new_in(&self.folder).and_then(|file| {
+            fs::write(&file, text)?;
+            Ok(file.persist(self.path(key, "txt"))?)
+        });
+        if let Err(error) = kept {
+            tracing::warn!("the timed tiles cannot be kept in {}: {error}", self.folder.display());
+        }
+    }
+
+    fn path(&self, key: &blake3::Hash, extension: &str) -> PathBuf {
+        self.folder.join(&key.to_hex()[..32]).with_extension(extension)
+    }
+
     /// The path of a whole entry. If there is none, `build` gets a scratch folder and the file to write.
-    pub(super) fn get_or_build(
+    pub(crate) fn get_or_build(
         &self,
         key: &blake3::Hash,
         build: impl FnOnce(&Path, &Path) -> Result<()>,
     ) -> Result<PathBuf> {
-        let path = self.folder.join(&key.to_hex()[..32]).with_extension(std::env::consts::DLL_EXTENSION);
+        let path = self.path(key, std::env::consts::DLL_EXTENSION);
         let is_whole = |entry: Vec<u8>| {
             entry.split_last_chunk().is_some_and(|(library, hash)| blake3::hash(library).as_bytes() == hash)
         };

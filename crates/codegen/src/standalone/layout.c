@@ -1,5 +1,5 @@
 
-/* From run-time sizes to a workspace, and a run in it. */
+/* From run-time sizes to the places of the buffers. */
 
 /* The first of a region's checks that fails. The model's own come after those of its branches and loops. */
 static const regraft_error *check_region(int region, const i64 *values) {
@@ -44,18 +44,10 @@ const regraft_error *@name@_describe_output(int32_t index, const int64_t *sizes,
   return describe(&output_ports[index], sizes, tensor);
 }
 
-/* The start of a workspace. The scratch buffers follow, and then each thread's own memory. */
-struct ledger {
-  _Alignas(ALIGNMENT) void *table[SLOT_COUNT + 1];
-  struct launch launches[CALL_COUNT + 1];
-  i64 sizes[SYMBOL_COUNT + 1];
-  flag allowed[REGION_COUNT + 1];
-};
-
 struct layout { i64 scratch_bytes, local_bytes, bytes; };
 
-/* Gives each buffer the lowest gap among those that are still needed, and notes it in `ledger` if there is one. */
-static i64 place_scratch(const i64 *values, struct ledger *ledger) {
+/* Gives each buffer the lowest gap among those that are still needed, and notes it in `table` if there is one. */
+static i64 place_scratch(const i64 *values, char *base, void **table) {
   struct { i64 start, end; u32 last; } live[MOST_LIVE + 1];
   int count = 0;
   i64 top = 0;
@@ -72,22 +64,12 @@ static i64 place_scratch(const i64 *values, struct ledger *ledger) {
     live[place].start = start, live[place].end = start + bytes, live[place].last = buffer->last;
     count = kept + 1;
     top = max_i64(top, start + bytes);
-    if (ledger) ledger->table[buffer->slot] = (char *)(ledger + 1) + start;
+    if (table) table[buffer->slot] = base + start;
   }
   return top;
 }
 
-static const regraft_error *lay_out(const @name@_handle *handle, const i64 *sizes, i64 *values, struct layout *layout) {
-  if (!handle) FAIL(BAD_ARGUMENT, "the handle is null");
-  TRY(accept_sizes(sizes, values));
-  i64 local_bytes = 0;
-  for (int call = 0; call < CALL_COUNT; call++) local_bytes = max_i64(local_bytes, values[demands[call].local_bytes]);
-  layout->local_bytes = round_up(local_bytes, ALIGNMENT);
-  layout->scratch_bytes = place_scratch(values, NULL);
-  layout->bytes = ALIGNMENT - 1 + sizeof(struct ledger) + layout->scratch_bytes + handle->pool.threads * layout->local_bytes;
-  if (layout->bytes > MOST_BYTES) FAIL(BAD_SIZES, "the workspace would be too large");
-  return NULL;
-}
+static const regraft_error *lay_out(const @name@_handle *handle, const i64 *sizes, i64 *values, struct layout *layout);
 
 const regraft_error *@name@_workspace_bytes(const @name@_handle *handle, const int64_t *sizes, size_t *bytes) {
   i64 values[VALUE_COUNT];
@@ -126,36 +108,18 @@ static const regraft_error *check_buffers(const i64 *values, const regraft_input
   return NULL;
 }
 
-struct sharing { struct pool *pool; size_t local_bytes; };
-
-static int share_call(const struct run *run, u32 call) {
-  const struct sharing *sharing = run->context;
-  return pool_share(sharing->pool, run, call, sharing->local_bytes);
+static const regraft_error *check_memory(const i64 *values, const struct layout *layout, const regraft_input *inputs,
+    const regraft_output *outputs, const void *workspace, size_t workspace_bytes) {
+  if (!workspace || workspace_bytes < (size_t)layout->bytes) FAIL(BAD_ARGUMENT, "the workspace is null or too small");
+  return check_buffers(values, inputs, outputs, workspace, layout->bytes);
 }
 
-const regraft_error *@name@_run(@name@_handle *handle, const int64_t *sizes, const regraft_input *inputs,
-    const regraft_output *outputs, void *workspace, size_t workspace_bytes) {
-  i64 values[VALUE_COUNT];
-  struct layout layout;
-  TRY(lay_out(handle, sizes, values, &layout));
-  if (!workspace || workspace_bytes < (size_t)layout.bytes) FAIL(BAD_ARGUMENT, "the workspace is null or too small");
-  TRY(check_buffers(values, inputs, outputs, workspace, layout.bytes));
+static char *aligned(void *workspace) { return (char *)workspace + -(uintptr_t)workspace % ALIGNMENT; }
 
-  struct ledger *ledger = (struct ledger *)((char *)workspace + -(uintptr_t)workspace % ALIGNMENT);
-  void **table = ledger->table;
-  place_scratch(values, ledger);
+static void place_buffers(const @name@_handle *handle, const i64 *values, const regraft_input *inputs,
+    const regraft_output *outputs, char *scratch, void **table) {
+  place_scratch(values, scratch, table);
   for (int index = 0; index < @name@_input_count; index++) table[input_ports[index].slot] = (void *)inputs[index].data;
   for (int index = 0; index < @name@_output_count; index++) table[output_ports[index].slot] = outputs[index].data;
-  for (int index = 0; index < CONSTANT_COUNT; index++) table[constants[index].slot] = (void *)(handle->weights + constants[index].offset);
-  for (int index = 0; index < SYMBOL_COUNT; index++) ledger->sizes[index] = values[symbols[index]];
-  for (int region = 0; region < REGION_COUNT; region++) ledger->allowed[region] = !check_region(region, values);
-  for (int call = 0; call < CALL_COUNT; call++) {
-    const i64 tasks = values[demands[call].tasks], work = values[demands[call].work];
-    ledger->launches[call] = (struct launch){tasks, handle->pool.threads > 1 && tasks > 1 && work >= LEAST_WORK_TO_SHARE};
-  }
-
-  const struct sharing sharing = {&handle->pool, layout.local_bytes};
-  void *local = (char *)(ledger + 1) + layout.scratch_bytes;
-  const int status = drive(&(struct run){table, ledger->sizes, ledger->launches, ledger->allowed, local, share_call, &sharing});
-  return status > 0 ? &demands[status - 1].error : status < 0 ? check_region(-status - 1, values) : NULL;
+  for (int index = 0; index < CONSTANT_COUNT; index++) table[constants[index].slot] = (void *)(handle->device.weights + constants[index].offset);
 }

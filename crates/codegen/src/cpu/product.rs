@@ -19,7 +19,7 @@ const MOST_ROWS_TO_PREFETCH_FOR: usize = 1024;
 const LEAST_OPEN_ROWS: usize = 48;
 
 /// To fetch a vector of weights takes as long as to multiply so many rows by it.
-const ROWS_FOR_A_LOAD: usize = 3;
+const ROWS_FOR_A_LOAD: usize = 4;
 
 /// So many independent sums keep the multipliers busy.
 const BUSY_SUMS: usize = 8;
@@ -36,6 +36,9 @@ struct Schedule<'a> {
     /// The depth, as stretches and the evenly spaced elements of one.
     stretches: Vec<Axis>,
     stretch: Axis,
+    /// If a panel would crowd the cache: how many stretches all the tiles of a task take before any takes the next.
+    /// Their sums wait in the output meanwhile.
+    layer: Option<usize>,
     columns: Size,
     /// The floats in one matrix of the packed weights, and their slot.
     packed: Option<(usize, usize)>,
@@ -51,6 +54,8 @@ struct Task {
     block_start: Size,
     first_row: Size,
     end_row: Size,
+    /// The stretches to add.
+    stretches: [Size; 2],
 }
 
 /// Some adjacent columns.
@@ -83,8 +88,15 @@ pub(super) fn schedule(
         (None, Some(_)) => typical(&part.rows),
         (None, None) => typical(&part.rows).max(LEAST_OPEN_ROWS),
     };
-    let mut tiling =
-        Tiling::choose(context.device, [usual_rows, typical(&depth), typical(&columns)], even_rows);
+    // Windows overlap, so a row brings fewer new elements than its depth.
+    let input = typical(&context.plan.buffers()[kernel.left.buffer.index()].ty.count());
+    let row_floats = input.div_ceil(typical(&count(&kernel.rows))).min(typical(&depth));
+    let mut tiling = Tiling::choose(
+        context.device,
+        [usual_rows, typical(&depth), typical(&columns)],
+        row_floats,
+        even_rows,
+    );
     if context.band.is_some() {
         tiling.tiles = usual_rows.div_ceil(tiling.rows);
         tiling.task_tiles = tiling.tiles;
@@ -94,17 +106,20 @@ pub(super) fn schedule(
         (own.matrix_floats(), own.add_to(packed, context.plan))
     });
     let mut stretches = coalesced(&kernel.depth);
-    let stretch = stretches.pop().unwrap_or(Axis::new(1, 0));
+    let mut stretch = stretches.pop().unwrap_or(Axis::new(1, 0));
     let terms = &kernel.finish.formula.terms;
-    let finishes_later =
-        terms.iter().any(|term| term.op.is_costly()) && terms[terms.len() - 1].dtype == DType::F32;
+    let holds_sums = terms[terms.len() - 1].dtype == DType::F32;
+    let layer = (tiling.layer)
+        .filter(|_| holds_sums && packed.is_some())
+        .and_then(|most| cut_layers(&mut stretches, &mut stretch, most));
+    let finishes_later = holds_sums && (layer.is_some() || terms.iter().any(|term| term.op.is_costly()));
 
     let (block_rows, panels) = (tiling.rows * tiling.tiles, columns.ceil_div(tiling.vectors * lanes));
     let (slices, task_rows) = (tiling.tiles / tiling.task_tiles, tiling.rows * tiling.task_tiles);
     let blocks = if context.band.is_some() { Size::ONE } else { part.rows.ceil_div(block_rows) };
     let grid = [part.items.clone(), count(&lines), blocks, panels, slices.into()];
     let work = count(&kernel.left.axes)
-        * (count(&kernel.rows) + ROWS_FOR_A_LOAD)
+        * count(&kernel.rows).greater(ROWS_FOR_A_LOAD)
         * (depth + 4)
         * columns.ceil_div(lanes);
     let schedule = Schedule {
@@ -116,6 +131,7 @@ pub(super) fn schedule(
         line,
         stretches,
         stretch,
+        layer,
         columns,
         packed,
         finishes_later,
@@ -124,10 +140,26 @@ pub(super) fn schedule(
         let (block_start, Part { first_item, rows, .. }) = (block * block_rows, &schedule.part);
         let first_row = b.index(slice * task_rows + &block_start);
         let end_row = b.index((&first_row + task_rows).lesser(rows));
-        let task = Task { item: first_item + item, line, block_start, first_row, end_row };
+        let task = Task {
+            item: first_item + item,
+            line,
+            block_start,
+            first_row,
+            end_row,
+            stretches: [Size::ZERO, count(&schedule.stretches)],
+        };
         b.if_at_least(&task.first_row, rows, |_| {}, |b| schedule.task(b, &task, &panel));
     });
     Effort { tasks, work }
+}
+
+/// The stretches in a layer of at most this depth. A longer stretch is cut into equal ones, if it can be.
+fn cut_layers(stretches: &mut Vec<Axis>, stretch: &mut Axis, most: usize) -> Option<usize> {
+    let length = stretch.size.to_usize().filter(|&length| length > 0)?;
+    let part = if length <= most { length } else { (most / 4..=most).rfind(|part| length % part == 0)? };
+    stretches.push(Axis::new(length / part, &stretch.stride * part));
+    stretch.size = part.into();
+    Some(most / part)
 }
 
 impl Schedule<'_> {
@@ -157,7 +189,13 @@ impl Schedule<'_> {
     }
 
     fn block(&self, b: &mut Builder, task: &Task, panel: &Panel) {
-        self.tiles(b, task, panel);
+        match self.layer {
+            None => self.tiles(b, task, panel),
+            Some(layer) => b.for_range(Size::ZERO, task.stretches[1].clone(), layer, |b, first| {
+                let end = b.index((&first + layer).lesser(&task.stretches[1]));
+                self.tiles(b, &Task { stretches: [first, end], ..task.clone() }, panel);
+            }),
+        }
         if self.finishes_later {
             b.for_range(task.first_row.clone(), task.end_row.clone(), 1, |b, row| {
                 for (column, used) in self.columns_of(panel) {
@@ -229,7 +267,18 @@ impl Schedule<'_> {
             || panel.vectors.iter().map(|_| b.neutral(ReduceOp::Sum, DType::F32, &Lanes::Full)).collect();
         let mut sums: Vec<Vec<Vec<Var>>> =
             (0..turns).map(|_| rows.iter().map(|_| zeros()).collect()).collect();
-        b.for_range(Size::ZERO, count(&self.stretches), 1, |b, stretch| {
+        let [first, end] = task.stretches.clone();
+        let resume = |b: &mut Builder| {
+            for (row, sums) in rows.iter().zip(&sums[0]) {
+                for ((column, used), &sum) in self.columns_of(panel).zip(sums) {
+                    let at = (&self.output_row(task, row), &column);
+                    let place = self.place(b, &self.kernel.finish.output, at, used);
+                    b.set(sum, Expr::Load(place));
+                }
+            }
+        };
+        b.if_at_least(&first, &Size::ONE, resume, |_| {});
+        b.for_range(first, end, 1, |b, stretch| {
             let skipped = b.index(distance(&self.stretches, &stretch));
             let add = |b: &mut Builder, along: Size, sums: &[Vec<Var>]| {
                 let step = &stretch * length + &along;
@@ -359,23 +408,27 @@ impl Schedule<'_> {
         Some((slot, &task.item * floats + &panel.first_column * count(&self.kernel.depth)))
     }
 
-    /// Each tile of a block fetches its share of the next panel, which else would stall the first tile to use it.
+    /// Each tile of a block fetches its share of the next layer or panel, which else would stall the first tile to use it.
     /// After the last panel come the next layer's weights.
     fn prefetch_weights(&self, b: &mut Builder, task: &Task, panel: &Panel, row: &Size, step: &Size) {
         let Some((slot, start)) = self.packed_panel(task, panel) else { return };
-        if self.tiling.tiles < 2
-            || self.context.plan.typical(&count(&self.kernel.rows)) > MOST_ROWS_TO_PREFETCH_FOR
-        {
+        let (tiles, first_row) = match self.layer {
+            Some(_) => (self.tiling.task_tiles, &task.first_row),
+            None => (self.tiling.tiles, &task.block_start),
+        };
+        if tiles < 2 || self.context.plan.typical(&count(&self.kernel.rows)) > MOST_ROWS_TO_PREFETCH_FOR {
             return;
         }
-        let (depth, width) = (count(&self.kernel.depth), panel.vectors.len() * self.context.lanes());
-        let share = width.div_ceil(self.tiling.tiles - 1);
-        let tile = (row - &task.block_start).greater(0).floor_div(self.tiling.rows);
+        let depth = self.layer.map_or_else(|| count(&self.kernel.depth), |layer| &self.stretch.size * layer);
+        let (done, width) =
+            (&task.stretches[0] * &self.stretch.size, panel.vectors.len() * self.context.lanes());
+        let share = width.div_ceil(tiles - 1);
+        let tile = (row - first_row).greater(0).floor_div(self.tiling.rows);
         for line in (0..share).step_by(FLOATS_IN_CACHE_LINE) {
             let place = b.place(
                 slot,
                 DType::F32,
-                &start + &depth * width + (&tile * &depth + step) * share + line,
+                &start + (&done + &depth) * width + (&tile * &depth + step - &done) * share + line,
                 &Lanes::Scalar,
             );
             b.prefetch(place);

@@ -76,10 +76,13 @@ impl Planner {
                 move |filtering| TileAxis { filtering, dilation, low: low.clone(), outputs: outputs.clone() };
             Filtering::choices(size).into_iter().map(tile)
         };
+        // An open batch is priced as two, since weights that one image cannot repay are cheap for a few.
+        let images = if output[0].known().is_some() { 1.0 } else { 2.0 };
         let cost = |products: Size, matrices: usize, mixing: f64| {
             let (taken, given) = (depth.div_ceil(lanes) as f64, filters.div_ceil(lanes) as f64);
-            let each =
-                self.plan.typical(&products) as f64 * (depth as f64 * given + mixing * (taken + given));
+            let each = images
+                * self.plan.typical(&products) as f64
+                * (depth as f64 * given + mixing * (taken + given));
             matrices as f64 * (each + 4.0 * (depth * filters) as f64 / BYTES_A_MULTIPLY_ADD)
         };
         let direct = cost(output[..output.len() - 1].iter().product(), axes[0].size * axes[1].size, 0.0);
@@ -192,7 +195,8 @@ impl Planner {
         let [depth, filters] = [0, 1].map(|side| self.plan.typical(&widths[side]));
         let (weights, tile) = (4 * tiles.points() * depth * filters, 4 * tiles.points() * (depth + filters));
         let (count, cache) = (self.plan.typical(&tiles.count()), cpu.l2_bytes);
-        (weights <= 2 * cache && count >= 4 * BAND_TILES && count * tile > cache / 2).then_some(BAND_TILES)
+        (weights <= cache * 5 / 4 && count >= 4 * BAND_TILES && count * tile > cache / 2)
+            .then_some(BAND_TILES)
     }
 
     /// With two spatial axes, and the channels adjacent.

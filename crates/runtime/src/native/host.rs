@@ -55,10 +55,20 @@ fn has(isa: Isa) -> bool {
 
 #[cfg(target_arch = "x86_64")]
 fn l2_bytes() -> Option<usize> {
-    use std::arch::x86_64::__cpuid;
-    const CACHE_LEAF: u32 = 0x8000_0006;
-    let kibibytes = (__cpuid(0x8000_0000).eax >= CACHE_LEAF).then(|| __cpuid(CACHE_LEAF).ecx >> 16)?;
-    (kibibytes > 0).then_some((kibibytes as usize) << 10)
+    use std::arch::x86_64::{__cpuid, __cpuid_count, CpuidResult};
+    // Intel's processors list their caches in the first. In the second, which is AMD's, they may claim 256 KiB.
+    const LIST_LEAF: u32 = 4;
+    const SUMMARY_LEAF: u32 = 0x8000_0006;
+    let bytes = |CpuidResult { ebx, ecx, .. }| {
+        [ebx >> 22, ebx >> 12 & 0x3ff, ebx & 0xfff, ecx].iter().map(|&count| count as usize + 1).product()
+    };
+    let caches = (0..8).filter(|_| __cpuid(0).eax >= LIST_LEAF).map(|index| __cpuid_count(LIST_LEAF, index));
+    let listed = caches.take_while(|cache| cache.eax & 0x1f != 0).find(|cache| cache.eax >> 5 & 7 == 2);
+    listed.map(bytes).or_else(|| {
+        let kibibytes =
+            (__cpuid(0x8000_0000).eax >= SUMMARY_LEAF).then(|| __cpuid(SUMMARY_LEAF).ecx >> 16)?;
+        (kibibytes > 0).then_some((kibibytes as usize) << 10)
+    })
 }
 
 #[cfg(not(target_arch = "x86_64"))]

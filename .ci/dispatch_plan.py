@@ -31,7 +31,9 @@ class Run:
     def __init__(self, path: Path, inputs: dict[str, Any]) -> None:
         self.folder, self.plan = path.parent, json.loads(path.read_text())
         assert (self.plan["format"], self.plan["version"]) == ("regraft-dispatch-plan", 1)
-        axes = [pair for port in self.plan["inputs"] for pair in zip(port["shape"], inputs[port["name"]].shape)]
+        axes = [
+            pair for port in self.plan["inputs"] for pair in zip(port["shape"], inputs[port["name"]].shape)
+        ]
         self.sizes = {axis[1]: size for axis, size in axes if isinstance(axis, list)}
         assert len(self.sizes) == self.plan["size_count"]
 

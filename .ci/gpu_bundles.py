@@ -26,7 +26,7 @@ SHIM = Build("shim", CUDA, (f"NVCC={Path(__file__).resolve().parent / 'cuda_shim
 NVCC = Build("nvcc", CUDA, ("NVCCFLAGS=-O2 --resource-usage --threads 2",))
 WGSL = Build("wgsl", ("--emit", "wgsl"))
 
-# What the models lack: a loop and a branch that data decides, narrow and wide integers, a sort and a running sum.
+# What the models lack: control flow that data decides, narrow and wide integers, a sort and a running sum.
 MIXTURE = """
 graph(%ids: i64[?], %limit: f32[], %bytes: i8[?]) {
   %table = Const {value = [[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]}
@@ -133,11 +133,16 @@ def with_wgsl(regraft: Path, case: Case, folder: Path) -> str:
     dispatches = len(json.loads((folder / "model.plan.json").read_text())["dispatches"])
     assert case.name != "resnet50" or dispatches <= 80, dispatches
     for record in case.records:
-        found, expected = Run(folder / "model.plan.json", arrays(record, "in/")).outputs(), arrays(record, "out/")
+        found, expected = (
+            Run(folder / "model.plan.json", arrays(record, "in/")).outputs(),
+            arrays(record, "out/"),
+        )
         assert found and found.keys() == expected.keys()
         for name, want in expected.items():
             assert found[name].shape == want.shape, name
-            np.testing.assert_allclose(found[name], want, TOLERANCE, TOLERANCE * np.abs(want).max(), err_msg=name)
+            np.testing.assert_allclose(
+                found[name], want, TOLERANCE, TOLERANCE * np.abs(want).max(), err_msg=name
+            )
     return f"{dispatches} dispatches; as recorded"
 
 

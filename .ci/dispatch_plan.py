@@ -1,4 +1,4 @@
-"""Runs what `regraft compile --emit wgsl` writes, as docs/gpu.md describes it, on wgpu-py and without regraft."""
+"""Runs what `regraft compile --emit wgsl` writes, as docs/gpu.md describes it, on wgpu-py alone."""
 
 from __future__ import annotations
 

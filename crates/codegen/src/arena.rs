@@ -58,31 +58,32 @@ impl Arena {
     }
 }
 
-/// The same for a device that cannot bind one block for reading and for writing at once: each scratch buffer gets a
-/// whole block, which others have before and after it.
-#[derive(Clone, Debug)]
-pub struct Slots {
-    /// By block, its buffers.
-    pub blocks: Vec<Vec<BufferId>>,
-}
-
-impl Slots {
-    /// They hold for every run. A block has to be as large as the largest of its buffers.
-    pub fn new(plan: &Plan) -> Slots {
+impl Plan {
+    /// For a device that cannot bind one block for reading and for writing at once: by block, the positions of the
+    /// buffers that have it in turn. It has to be as large as the largest of them, and the blocks hold for every run.
+    ///
+    /// Each argument, each result and each constant that `is_wanted` has its own.
+    pub fn blocks(&self, is_wanted: impl Fn(usize) -> bool) -> Vec<Vec<usize>> {
         // With each, the last step that needs it and its likely size.
-        let mut blocks: Vec<(Vec<BufferId>, usize, usize)> = Vec::new();
-        for Lifetime { buffer, first, last } in lifetimes(plan) {
-            let size = plan.typical(&plan.buffers()[buffer.index()].ty.count());
-            let free = blocks.iter_mut().filter(|(_, until, _)| *until < first);
+        let mut shared: Vec<(Vec<usize>, usize, usize)> = Vec::new();
+        for Lifetime { buffer, first, last } in lifetimes(self) {
+            let size = self.typical(&self.buffers()[buffer.index()].ty.count());
+            let free = shared.iter_mut().filter(|(_, until, _)| *until < first);
             match free.min_by_key(|(.., room)| (size.saturating_sub(*room), *room)) {
-                Some((buffers, until, room)) => {
-                    buffers.push(buffer);
+                Some((slots, until, room)) => {
+                    slots.push(buffer.index());
                     (*until, *room) = (last, size.max(*room));
                 }
-                None => blocks.push((vec![buffer], last, size)),
+                None => shared.push((vec![buffer.index()], last, size)),
             }
         }
-        Slots { blocks: blocks.into_iter().map(|(buffers, ..)| buffers).collect() }
+        let has_own = |&slot: &usize| match self.buffers()[slot].storage {
+            Storage::Argument(_) | Storage::Result(_) => true,
+            Storage::Constant(_) => is_wanted(slot),
+            Storage::Scratch | Storage::Local => false,
+        };
+        let own = (0..self.buffers().len()).filter(has_own).map(|slot| vec![slot]);
+        own.chain(shared.into_iter().map(|(slots, ..)| slots)).collect()
     }
 }
 

@@ -22,6 +22,6 @@ pub mod standalone;
 mod target;
 mod view;
 
-pub use arena::{Arena, Slots};
+pub use arena::Arena;
 pub use plan::{Buffer, BufferId, Plan, Step, Storage};
 pub use target::{Target, Unsupported};

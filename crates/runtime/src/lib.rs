@@ -20,6 +20,8 @@ mod standalone;
 mod tests;
 mod whole;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use adapter::Adapter;
 pub use native::Limits;
 pub use profile::{KernelProfile, Profile};
@@ -27,3 +29,8 @@ pub use regraft_codegen::cpu::Isa;
 pub use regraft_codegen::standalone::{Bundle, Prefix};
 pub use session::{Backend, Options, Session};
 pub use standalone::{Emit, bundle};
+
+/// Takes the lock even if a thread has panicked with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

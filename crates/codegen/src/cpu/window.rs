@@ -1,7 +1,5 @@
 //! Depthwise convolution and pooling. A task is one line of the output; vectors run over the channels.
 
-use std::collections::BTreeMap;
-
 use regraft_prim::ReduceOp;
 use regraft_tensor::{DType, Size};
 
@@ -10,7 +8,7 @@ use super::{Context, Effort};
 use crate::kernel::{Taps, Window};
 use crate::loops::{Builder, Expr, Lanes, Var};
 use crate::schedule::evaluate::finish;
-use crate::schedule::positions::valid_taps;
+use crate::schedule::positions::{readers, valid_taps};
 use crate::view::{Position, count};
 
 /// Wider windows are looped over rather than written out.
@@ -96,10 +94,7 @@ impl Schedule<'_> {
     /// Adjacent outputs, which share the inputs that they have in common.
     fn tile(&self, b: &mut Builder, x: &Size, outputs: usize) {
         let (axis, input_width) = (&self.kernel.axes[1], &self.kernel.input.axes[2].size);
-        let mut readers: BTreeMap<usize, Vec<(usize, usize)>> = BTreeMap::new();
-        for (output, tap) in (0..outputs).flat_map(|output| (0..axis.size).map(move |tap| (output, tap))) {
-            readers.entry(output * axis.stride + tap * axis.dilation).or_default().push((output, tap));
-        }
+        let readers = readers(axis, outputs);
         self.prefetch_next_line(b, x, outputs);
         self.outputs(b, x, outputs, |b, at, sums| {
             let weights: Vec<_> = (0..axis.size).map(|tap| self.weight(b, at, &tap.into())).collect();

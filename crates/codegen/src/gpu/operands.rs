@@ -76,7 +76,7 @@ impl<'a> Operands<'a> {
         let [down, across] = right.axes.last_chunk().expect("it is a matrix");
         let width = span::width(columns).min(values.len());
         let place = |skipped: usize| {
-            let column = match columns.floor_mod(width) == 0 && width > 1 {
+            let column = match width > 1 {
                 true => {
                     b.index((column + skipped).floor_div(width).lesser(columns.floor_div(width) - 1)) * width
                 }

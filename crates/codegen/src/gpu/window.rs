@@ -1,8 +1,6 @@
 //! Depthwise convolution and pooling. A thread takes a few channels of a few adjacent outputs, which share the inputs
 //! that they have in common.
 
-use std::collections::BTreeMap;
-
 use regraft_prim::ReduceOp;
 use regraft_tensor::Size;
 
@@ -10,7 +8,7 @@ use super::span;
 use crate::Plan;
 use crate::kernel::{Taps, Window};
 use crate::loops::{Builder, Expr, Lanes, Var};
-use crate::schedule::positions::valid_taps;
+use crate::schedule::positions::{readers, valid_taps};
 use crate::view::{Position, View};
 
 /// Wider windows are looped over rather than written out.
@@ -58,16 +56,7 @@ pub(super) fn schedule(b: &mut Builder, plan: &Plan, kernel: &Window) -> Size {
                 });
             }
             let weights: Vec<_> = (0..across.size).map(|tap| weights(b, tap.into())).collect();
-            let mut readers: BTreeMap<usize, Vec<(usize, usize)>> = BTreeMap::new();
-            for (output, tap) in
-                (0..outputs).flat_map(|output| (0..across.size).map(move |tap| (output, tap)))
-            {
-                readers
-                    .entry(output * across.stride + tap * across.dilation)
-                    .or_default()
-                    .push((output, tap));
-            }
-            for (offset, readers) in readers {
+            for (offset, readers) in readers(across, outputs) {
                 b.if_within(vec![(column(offset.into()), input.axes[2].size.clone())], |b| {
                     let values = values(b, column(offset.into()));
                     for (output, tap) in readers {

@@ -9,12 +9,7 @@ use super::{Expr, Function, Lanes, Place, Statement, THREADS, Ty, Var};
 
 /// What every kernel relies on, for vectors of this many floats.
 pub(crate) fn print_prelude(lanes: usize) -> String {
-    let headers = [
-        include_str!("cpu.h"),
-        include_str!("scalar.h"),
-        include_str!("vector.h"),
-        include_str!("vector_math.h"),
-    ];
+    let headers = [super::SCALAR_PRELUDE, [include_str!("vector.h"), include_str!("vector_math.h")]].concat();
     format!("#define LANES {lanes}\n\n{}", headers.join("\n"))
 }
 

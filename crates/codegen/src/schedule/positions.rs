@@ -1,5 +1,7 @@
 //! Positions that have to be kept within a tensor.
 
+use std::collections::BTreeMap;
+
 use regraft_prim::{Comparison, WindowAxis};
 use regraft_tensor::{DType, Size};
 
@@ -14,6 +16,15 @@ pub(crate) fn valid_taps(b: &mut Builder, axis: &WindowAxis, size: &Size, output
     let before = &axis.low - output * axis.stride;
     let end = (size + &before).ceil_div(axis.dilation).lesser(axis.size).greater(0);
     (b.index(before.ceil_div(axis.dilation).greater(0)), b.index(end))
+}
+
+/// For adjacent outputs: by distance from the first one's first tap, the outputs and the taps that read that input.
+pub(crate) fn readers(axis: &WindowAxis, outputs: usize) -> BTreeMap<usize, Vec<(usize, usize)>> {
+    let mut readers: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (output, tap) in (0..outputs).flat_map(|output| (0..axis.size).map(move |tap| (output, tap))) {
+        readers.entry(output * axis.stride + tap * axis.dilation).or_default().push((output, tap));
+    }
+    readers
 }
 
 /// Loads an index, and gives it to `body` if it is below `size`. If not, the kernel fails.

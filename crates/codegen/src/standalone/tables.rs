@@ -154,10 +154,9 @@ impl<'a> Tables<'a> {
     }
 
     fn ports(&mut self, ports: Vec<Port<'_>>, position: fn(&Storage) -> Option<usize>) -> Vec<String> {
-        let buffers = self.plan.buffers();
+        let plan = self.plan;
         let row = |(index, Port { name, ty }): (usize, Port<'_>)| {
-            let slot = buffers.iter().position(|buffer| position(&buffer.storage) == Some(index));
-            let slot = slot.expect("a plan has a buffer for each argument and each result");
+            let slot = port_slot(plan, position, index);
             let axis = |size: &Size| {
                 let given = size.as_symbol().and_then(|symbol| self.values.given(symbol));
                 let (given, is_fixed) = (given.map_or(-1, |index| index as i64), size.known().is_some());
@@ -178,10 +177,16 @@ impl<'a> Tables<'a> {
     }
 }
 
-fn argument_position(storage: &Storage) -> Option<usize> {
+/// The buffer of the argument or the result at this index.
+pub(super) fn port_slot(plan: &Plan, position: fn(&Storage) -> Option<usize>, index: usize) -> usize {
+    let slot = plan.buffers().iter().position(|buffer| position(&buffer.storage) == Some(index));
+    slot.expect("a plan has a buffer for each argument and each result")
+}
+
+pub(super) fn argument_position(storage: &Storage) -> Option<usize> {
     if let Storage::Argument(position) = storage { Some(*position) } else { None }
 }
 
-fn result_position(storage: &Storage) -> Option<usize> {
+pub(super) fn result_position(storage: &Storage) -> Option<usize> {
     if let Storage::Result(position) = storage { Some(*position) } else { None }
 }

@@ -8,11 +8,11 @@ use regraft_tensor::{Atom, Size, Symbol};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::tables::BAD_SIZE;
+use super::tables::{BAD_SIZE, argument_position, port_slot, result_position};
 use super::weights::Weights;
 use super::{Files, Model, Port, Refusal, gpu_calls};
 use crate::gpu::Gpu;
-use crate::{Plan, Slots, Step, Storage};
+use crate::{Plan, Step, Storage};
 
 const FORMAT: &str = "regraft-dispatch-plan";
 const VERSION: u32 = 1;
@@ -54,11 +54,11 @@ pub(super) fn files(model: &Model<'_>, plan: &Plan, gpu: &Gpu) -> Result<Files, 
             "nodes": Vec::from_iter(origins.iter().map(|&origin| (model.node_name)(origin))),
         })
     });
-    let ports = |ports: Vec<Port<'_>>, is_it: fn(&Storage, usize) -> bool| {
+    let ports = |ports: Vec<Port<'_>>, position: fn(&Storage) -> Option<usize>| {
         let port = |(index, Port { name, ty }): (usize, Port<'_>)| {
-            let slot = plan.buffers().iter().position(|buffer| is_it(&buffer.storage, index));
+            let slot = port_slot(plan, position, index);
             let shape = Vec::from_iter(ty.dims.iter().map(|size| writer.size(size)));
-            json!({"name": name, "type": ty.dtype.name(), "shape": shape, "buffer": slot.map(|slot| writer.buffers[&slot])})
+            json!({"name": name, "type": ty.dtype.name(), "shape": shape, "buffer": writer.buffers[&slot]})
         };
         Vec::from_iter(ports.into_iter().enumerate().map(port))
     };
@@ -66,8 +66,8 @@ pub(super) fn files(model: &Model<'_>, plan: &Plan, gpu: &Gpu) -> Result<Files, 
         "format": FORMAT,
         "version": VERSION,
         "size_count": writer.sizes.len(),
-        "inputs": ports(model.inputs(), |storage, index| matches!(storage, Storage::Argument(at) if *at == index)),
-        "outputs": ports(model.outputs(), |storage, index| matches!(storage, Storage::Result(at) if *at == index)),
+        "inputs": ports(model.inputs(), argument_position),
+        "outputs": ports(model.outputs(), result_position),
         "weights": format!("{name}.weights"),
         "buffers": buffers,
         "dispatches": Vec::from_iter(dispatches),
@@ -88,17 +88,8 @@ pub(super) fn files(model: &Model<'_>, plan: &Plan, gpu: &Gpu) -> Result<Files, 
 
 impl Writer<'_> {
     fn place_buffers(&mut self, plan: &Plan, weights: &Weights) -> Vec<Value> {
-        let is_own = |&slot: &usize| {
-            weights.has(slot)
-                || matches!(plan.buffers()[slot].storage, Storage::Argument(_) | Storage::Result(_))
-        };
-        let own = (0..plan.buffers().len()).filter(is_own).map(|slot| vec![slot]);
-        let shared = Slots::new(plan)
-            .blocks
-            .into_iter()
-            .map(|block| block.iter().map(|buffer| buffer.index()).collect());
         let mut buffers = Vec::new();
-        for slots in own.chain(shared) {
+        for slots in plan.blocks(|slot| weights.has(slot)) {
             self.buffers.extend(slots.iter().map(|&slot| (slot, buffers.len())));
             let bytes = |&slot: &usize| {
                 let Type { dtype, .. } = plan.buffers()[slot].ty;

@@ -1,7 +1,7 @@
 //! An open GPU.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 
 use regraft_codegen::Target;
 use regraft_codegen::gpu::Gpu;
@@ -11,7 +11,7 @@ use super::adapters;
 use super::executable::GpuExecutable;
 use crate::cache::Cache;
 use crate::device::{Device, Executable, Failure, Order};
-use crate::{Adapter, Options};
+use crate::{Adapter, Options, lock};
 
 /// With `off`, products are not tiled.
 const TILES: &str = "REGRAFT_GPU_TILES";
@@ -159,8 +159,4 @@ impl Context {
 
 pub(super) fn failed(error: impl ToString) -> Failure {
     Failure::DeviceFailed(error.to_string())
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,12 +6,13 @@ use regraft_codegen::{Plan, Storage};
 use regraft_prim::{Bindings, Origin, Program};
 use regraft_tensor::{Bytes, DType, Tensor};
 
-use super::context::{Context, failed, lock};
+use super::context::{Context, failed};
 use super::memory::{Memory, READABLE, Weights, bytes_of, upload_weights};
 use super::pipeline::{Dispatch, Kernel, Pipelines};
 use super::recorder::{Recorder, require};
 use super::tuning;
 use crate::device::{Executable, Failure, Order};
+use crate::lock;
 use crate::native::Words;
 use crate::profile::{self, Label};
 
@@ -52,9 +53,10 @@ impl GpuExecutable {
         }
         drop(span);
         let weights = upload_weights(context, &plan, &kernels)?;
-        let bindings =
-            program.bind(arguments).ok().filter(|bindings| require(context, &program, bindings).is_ok());
-        if let Some(bindings) = bindings.filter(|_| !untimed.is_empty()) {
+        if !untimed.is_empty()
+            && let Ok(bindings) = program.bind(arguments)
+            && require(context, &program, &bindings).is_ok()
+        {
             let _span = tracing::info_span!("timing tiles").entered();
             let memory = Memory::new(context, &plan, &weights, &bindings)?;
             for choice in untimed.iter().filter(|choice| choice.may_run(context, &plan, &bindings)) {

@@ -1,6 +1,6 @@
 //! A plan's buffers on the device.
 
-use regraft_codegen::{BufferId, Plan, Slots, Storage};
+use regraft_codegen::{BufferId, Plan, Storage};
 use regraft_prim::{Bindings, Type};
 use rustc_hash::FxHashMap;
 use wgpu::BufferUsages;
@@ -70,14 +70,7 @@ impl Memory {
     ) -> Result<Memory, Failure> {
         let mut buffers: FxHashMap<_, _> =
             weights.iter().map(|(&slot, buffer)| (slot, Ok(buffer.clone()))).collect();
-        let is_port =
-            |&slot: &usize| matches!(plan.buffers()[slot].storage, Storage::Argument(_) | Storage::Result(_));
-        let ports = (0..plan.buffers().len()).filter(is_port).map(|slot| vec![slot]);
-        let scratch = Slots::new(plan)
-            .blocks
-            .into_iter()
-            .map(|block| block.iter().map(|buffer| buffer.index()).collect());
-        for block in ports.chain(scratch) {
+        for block in plan.blocks(|_| false) {
             // One that cannot exist may belong to a branch that is not taken.
             let sizes: Vec<_> =
                 block.iter().map(|&slot| bytes_of(context, &plan.buffers()[slot].ty, bindings)).collect();

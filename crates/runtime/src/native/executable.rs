@@ -240,7 +240,7 @@ impl Native {
 }
 
 /// Whether each of a program's own tensors can exist. Those of its branches count only if they are taken.
-pub(crate) fn has_valid_types(program: &Program, bindings: &Bindings) -> bool {
+fn has_valid_types(program: &Program, bindings: &Bindings) -> bool {
     program.instructions().all(|(_, instruction)| bindings.dims(&instruction.ty).is_ok())
 }
 

@@ -1,6 +1,6 @@
 //! A session's whole call as native code, in a variant for each set of sizes that needs one.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use regraft_ir::{Diagnostic, Module, Result};
 use regraft_ops::{Interpreter, LowerError};
@@ -11,6 +11,7 @@ use super::refusal::Attempt;
 use super::{Whole, declared_shapes, input_types, raised, variables, walk};
 use crate::device::{Executable, Failure, Order};
 use crate::engine::Engine;
+use crate::lock;
 use crate::stage::MOST_VARIANTS;
 
 pub(crate) struct Compiled {
@@ -176,8 +177,4 @@ impl Compiled {
             self.engine.device.target(),
         )
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

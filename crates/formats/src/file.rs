@@ -12,7 +12,7 @@ use tempfile::TempPath;
 use crate::code;
 
 /// A file's contents, as a memory map where that is possible.
-pub(crate) fn map(path: &Path) -> Result<Bytes> {
+pub fn map(path: &Path) -> Result<Bytes> {
     let contents = File::open(path).and_then(|mut file| {
         // SAFETY: the map is only read. regraft replaces files by renaming, which leaves a map as it was;
         // like any program that maps its input, it relies on others not rewriting the file meanwhile.

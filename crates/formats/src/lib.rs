@@ -13,6 +13,7 @@ mod form;
 mod graph;
 mod meta;
 mod options;
+pub mod parts;
 mod saved_model;
 mod variables;
 

@@ -6,6 +6,7 @@
 
 #[doc(hidden)]
 pub mod custom;
+pub mod datasets;
 mod effects;
 mod families;
 mod infer;

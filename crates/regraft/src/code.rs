@@ -38,4 +38,6 @@ pub(crate) const NO_SUCH_TRANSFORM: u16 = 781;
 pub(crate) const BAD_ARGUMENT: u16 = 782;
 pub(crate) const CANNOT_STAGE: u16 = 783;
 pub(crate) const IDLE_FLAG: u16 = 784;
+pub(crate) const ENDLESS: u16 = 785;
+pub(crate) const BAD_DATA_FLAG: u16 = 786;
 pub(crate) const TESTS_FAILED: u16 = 792;

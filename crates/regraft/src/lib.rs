@@ -20,6 +20,8 @@
 //! Passes are written with the [`prelude`]. A crate whose `main` calls [`main`] is the whole tool, with that
 //! crate's passes added. Notices are `tracing` events at the level `WARN`.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod check;
 mod cli;
 mod code;
@@ -36,14 +38,18 @@ mod verify;
 use regraft_pipelines as _;
 use regraft_transforms as _;
 
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub use allocator::Allocator;
 pub use check::{Assessment, Concession, Finding, Remedy, check};
 pub use cli::main;
 pub use compile::{CompileOptions, compile};
 pub use diff::{DiffKind, DiffPart, Difference, diff};
-pub use load::{LoadOptions, load};
+pub use load::{LoadOptions, load, save};
 pub use optimize::{Optimizer, Recipe, optimize};
 pub use plugin::{PLUGIN_TIMEOUT, with_plugins};
-pub use regraft_formats::{Extent, write as save};
+pub use regraft_data as data;
+pub use regraft_formats::Extent;
 pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
 pub use regraft_legalize::{Device, Target};
 pub use regraft_pass::Gap;

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use regraft_formats::{Extent, ReadOptions};
+use regraft_data::Pipeline;
+use regraft_formats::{Extent, Form, ReadOptions};
 use regraft_ir::{Diagnostic, Module, Result};
 use regraft_ops::TensorFlow;
 
@@ -45,9 +46,40 @@ impl LoadOptions {
 /// Reads a model in any form, and settles what its callers feed and fetch.
 pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Module> {
     regraft_ops::custom_ops()?;
-    let mut module = regraft_formats::read(&path, &options.for_reading())?;
+    let mut module = read(path.as_ref(), &options.for_reading())?;
     interface::settle(&mut module.main, options).map_err(|error| error.in_file(path))?;
     Ok(module)
+}
+
+/// A file's module as it is. A saved tf.data pipeline is a graph like any other.
+pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<Module> {
+    if Pipeline::is_saved(path) {
+        Pipeline::open(path).map(Pipeline::into_module)
+    } else {
+        regraft_formats::read(path, options)
+    }
+}
+
+/// Writes a model in the form that the path's extension names, whole or not at all.
+///
+/// A name without one is a SavedModel's folder. A MetaGraph that has variables gets a copy of their checkpoint
+/// beside it. `.rgd` is for a [tf.data pipeline](Pipeline::save).
+pub fn save(module: &Module, path: impl AsRef<Path>) -> Result<()> {
+    let pipeline = || Pipeline::from_module(module.clone());
+    match form_for(path.as_ref())? {
+        None => pipeline()?.save(path),
+        Some(_) if Pipeline::has_root(module) => {
+            regraft_formats::write(&pipeline()?.without_root()?.into_module(), path)
+        }
+        Some(_) => regraft_formats::write(module, path),
+    }
+}
+
+/// The form that [`save`] would give this path; `None` for a saved pipeline.
+pub(crate) fn form_for(path: &Path) -> Result<Option<Form>> {
+    let is_pipeline =
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(Pipeline::EXTENSION));
+    (!is_pipeline).then(|| Form::for_output(path)).transpose()
 }
 
 /// Refuses a module with the first of the verifier's faults that `matters`.

@@ -1,5 +1,6 @@
 #[cfg(target_os = "linux")]
-mod huge_pages;
+#[global_allocator]
+static ALLOCATOR: regraft::Allocator = regraft::Allocator;
 
 fn main() -> std::process::ExitCode {
     regraft::main()

@@ -17,6 +17,7 @@ pub(crate) struct Engine {
     /// If the device is a GPU.
     pub(crate) adapter: Option<Adapter>,
     fallback: bool,
+    announces: bool,
     /// What the user has been told is interpreted: ops, or for a GPU nodes.
     reported: Mutex<BTreeSet<Name>>,
 }
@@ -33,8 +34,13 @@ impl Engine {
             device,
             adapter,
             fallback: options.fallback,
+            announces: true,
             reported: Mutex::default(),
         }))
+    }
+
+    pub(crate) fn unannounced(self) -> Engine {
+        Engine { announces: false, ..self }
     }
 
     /// Tells the user of the arithmetic among these nodes, each with why it is not compiled; or refuses it.
@@ -55,6 +61,9 @@ impl Engine {
                 .help("leave out `--no-fallback` to let the interpreter run it"));
             }
             tracing::debug!(node = ?node.name, op = ?node.op, why, "interpreted");
+            if !self.announces {
+                continue;
+            }
             if self.adapter.is_some() {
                 if reported.insert(node.name.clone()) {
                     on_cpu.entry(why).or_default().push(format!(

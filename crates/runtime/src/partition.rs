@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use regraft_ir::{Attr, Graph, Interface, Module, Node, NodeId, Result, Value};
 use regraft_ops::{Delegate, Interpreter, has_lowering};
+use regraft_tensor::DType;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::engine::{Engine, computes};
@@ -60,6 +61,9 @@ pub(crate) fn interpreted(module: &Module) -> Vec<(&Node, String)> {
             let callees = module.callees(node).into_iter().filter(|&name| seen.insert(name));
             graphs.extend(callees.map(|name| &module.functions[name].body));
             let why = match has_lowering(&node.op) {
+                true if node.results.iter().any(|ty| ty.dtype == DType::String) => {
+                    "there is no native kernel for strings"
+                }
                 true => "it is in or after a Switch or a loop's frame, or takes a variable by reference",
                 false => "there is no native kernel for this op",
             };
@@ -96,6 +100,7 @@ fn place(module: &Module, graph: &Graph, order: &[NodeId]) -> Vec<Place> {
             && !is_fed
             && node.operands.iter().all(|&value| graph.is_fed(value) || !graph.ty(value).is_ref)
             && node.operands.iter().all(|&value| !graph.ty(value).dtype.is_handle())
+            && (is_constant || node.results.iter().all(|ty| ty.dtype != DType::String))
             && node.attrs.iter().all(|(_, attr)| !matches!(attr, Attr::Placeholder(_)))
             && Interpreter::check(module, node).is_ok();
         places[id.index()] = match lowers {

@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use regraft_ir::{Diagnostic, Module, Result};
@@ -63,14 +64,25 @@ enum Runner {
 struct Stepper {
     engine: Arc<Engine>,
     interpreter: Mutex<Interpreter>,
+    /// Whether its use has been allowed, which is the same for every call.
+    is_allowed: AtomicBool,
 }
 
 impl Session {
     /// Checks that the model can run, and runs its initializers. Kernels are built at the first call.
-    pub fn new(mut module: Module, options: Options) -> Result<Session> {
+    pub fn new(module: Module, options: Options) -> Result<Session> {
+        Session::on(Engine::new(&options)?, module)
+    }
+
+    /// Like [`Session::new`], without the notices of what is interpreted: a pipeline's functions mostly parse.
+    #[doc(hidden)]
+    pub fn unannounced(module: Module, options: Options) -> Result<Session> {
+        Session::on(Engine::new(&options)?.map(Engine::unannounced), module)
+    }
+
+    fn on(engine: Option<Engine>, mut module: Module) -> Result<Session> {
         let source = module.source.clone();
         let located = |error: Diagnostic| source.iter().fold(error, Diagnostic::in_file);
-        let engine = Engine::new(&options)?;
         let stepped = |interpreter: Interpreter| Runner::Interpreter(Box::new(interpreter.into()));
         let Some(engine) = engine.map(Arc::new) else {
             let module = Arc::new(module);
@@ -90,7 +102,8 @@ impl Session {
                 let mut interpreter = Interpreter::shared(outer)?;
                 match Compiled::new(&engine, &module, &mut interpreter) {
                     Ok(compiled) => {
-                        let stepper = Stepper { engine, interpreter: interpreter.into() };
+                        let stepper =
+                            Stepper { engine, interpreter: interpreter.into(), is_allowed: false.into() };
                         Runner::Program(Box::new(compiled), Box::new(stepper))
                     }
                     Err(why) => {
@@ -144,8 +157,13 @@ impl Stepper {
         };
         // A kernel knows only that something is wrong. The interpreter names the node and the value.
         let mut interpreter = self.interpreter.lock().unwrap_or_else(PoisonError::into_inner);
-        let outputs = interpreter.run(inputs);
-        let outputs = outputs.and_then(|all| allow_stepping(&self.engine, &interpreter, &why).map(|()| all));
+        let outputs = interpreter.run(inputs).and_then(|outputs| {
+            if !self.is_allowed.load(Ordering::Relaxed) {
+                allow_stepping(&self.engine, &interpreter, &why)?;
+                self.is_allowed.store(true, Ordering::Relaxed);
+            }
+            Ok(outputs)
+        });
         drop(interpreter);
         compiled.was_bypassed();
         outputs

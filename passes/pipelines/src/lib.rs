@@ -2,6 +2,7 @@
 
 use regraft_algebra as _;
 use regraft_cleanup as _;
+use regraft_datasets as _;
 use regraft_flow as _;
 use regraft_fold as _;
 use regraft_layout as _;

@@ -241,6 +241,6 @@ fn typed_entry(dtype: i32, dims: &[usize]) -> BundleEntryProto {
 }
 
 /// A CRC-32C as TensorFlow stores it.
-fn masked(checksum: u32) -> u32 {
+pub fn masked(checksum: u32) -> u32 {
     checksum.rotate_right(15).wrapping_add(0xa282_ead8)
 }

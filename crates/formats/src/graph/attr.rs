@@ -33,7 +33,7 @@ fn import(attr: &AttrValue, budget: &Budget) -> Result<Option<Attr>> {
         Value::F(value) => Some(Attr::Float(*value)),
         Value::B(value) => Some(Attr::Bool(*value)),
         Value::Type(number) => DType::from_number(*number).map(Attr::Type),
-        Value::Shape(shape) => import_shape(shape),
+        Value::Shape(shape) => import_shape(shape).map(Attr::Shape),
         Value::Tensor(proto) => tensor::import(proto, budget)?.map(Attr::from),
         Value::Func(function) => Some(import_function(function, budget)?),
         Value::Placeholder(name) => Some(Attr::Placeholder(name.into())),
@@ -48,7 +48,7 @@ fn import_list(list: &ListValue, budget: &Budget) -> Result<Option<Attr>> {
     items.extend(list.f.iter().copied().map(Attr::Float).map(Some));
     items.extend(list.b.iter().copied().map(Attr::Bool).map(Some));
     items.extend(list.r#type.iter().map(|&number| DType::from_number(number).map(Attr::Type)));
-    items.extend(list.shape.iter().map(import_shape));
+    items.extend(list.shape.iter().map(|shape| import_shape(shape).map(Attr::Shape)));
     for proto in &list.tensor {
         items.push(tensor::import(proto, budget)?.map(Attr::from));
     }
@@ -65,13 +65,14 @@ fn import_function(function: &NameAttrList, budget: &Budget) -> Result<Attr> {
     Ok(FunctionRef { name: function.name.as_str().into(), attrs }.into())
 }
 
-fn import_shape(shape: &TensorShapeProto) -> Option<Attr> {
+/// `None` for a shape that has named or impossible sizes.
+pub fn import_shape(shape: &TensorShapeProto) -> Option<Shape> {
     if shape.unknown_rank {
-        return shape.dim.is_empty().then_some(Attr::Shape(Shape::UNKNOWN));
+        return shape.dim.is_empty().then_some(Shape::UNKNOWN);
     }
     let plain = shape.dim.iter().all(|dim| dim.size >= -1 && dim.name.is_empty());
     let dims = shape.dim.iter().map(|dim| usize::try_from(dim.size).ok().map(Size::from));
-    plain.then(|| Attr::Shape(Shape::new(dims)))
+    plain.then(|| Shape::new(dims))
 }
 
 pub(super) fn export_all(attrs: &Attrs) -> Result<BTreeMap<String, AttrValue>> {
@@ -122,7 +123,8 @@ fn export_list(items: &[Attr]) -> Result<ListValue> {
     Ok(list)
 }
 
-pub(crate) fn export_shape(shape: &Shape) -> TensorShapeProto {
+/// Symbolic sizes become unknown.
+pub fn export_shape(shape: &Shape) -> TensorShapeProto {
     let sizes = shape.dims().unwrap_or_default().iter().map(|dim| dim.as_ref().and_then(Size::known));
     let dim = sizes.map(|size| Dim { size: size.unwrap_or(-1), name: String::new() }).collect();
     TensorShapeProto { dim, unknown_rank: shape.rank().is_none() }

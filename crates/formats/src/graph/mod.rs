@@ -16,10 +16,11 @@ use regraft_proto::wire::{self, Payload, Rope, WireError};
 use regraft_proto::{GraphDef, Message, NodeDef, VersionDef};
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::attr::export_shape;
+pub use self::attr::{export_shape, import_shape};
 use self::budget::Budget;
 pub(crate) use self::node::order;
 use self::outputs::Library;
+pub use self::tensor::{export as export_tensor, import_alone as import_tensor, packed_strings};
 pub(crate) use self::tensor::{import_dims, import_listed, split_lengths};
 use crate::code;
 

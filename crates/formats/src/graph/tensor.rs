@@ -96,6 +96,12 @@ pub(super) fn import(proto: &TensorProto, budget: &Budget) -> Result<Option<Tens
     tensor.transpose().map_err(bad_tensor)
 }
 
+/// A tensor that is no part of a graph, and holds no handles.
+pub fn import_alone(proto: &TensorProto) -> Result<Tensor> {
+    import(proto, &Budget::for_file(0))?
+        .ok_or_else(|| Diagnostic::new(code::BAD_TENSOR, "a tensor is too large, or of an unknown type"))
+}
+
 /// A tensor whose every value is listed, and whose type and shape are stated elsewhere.
 pub(crate) fn import_listed(
     proto: &TensorProto,
@@ -121,7 +127,7 @@ pub(crate) fn split_lengths(bytes: &mut Bytes, count: usize) -> Option<Vec<usize
 }
 
 /// All the lengths, then all the contents.
-fn packed_strings(content: &Bytes, count: usize) -> Option<Vec<Bytes>> {
+pub fn packed_strings(content: &Bytes, count: usize) -> Option<Vec<Bytes>> {
     let mut rest = content.clone();
     let lengths = split_lengths(&mut rest, count)?.into_iter();
     let strings = lengths.map(|length| (length <= rest.len()).then(|| rest.split_to(length)));
@@ -184,7 +190,7 @@ fn fill<T: Clone>(
 }
 
 /// Writes every value or exactly one, since TensorFlow 1.3's importer takes nothing in between.
-pub(super) fn export(tensor: &Tensor) -> Result<TensorProto> {
+pub fn export(tensor: &Tensor) -> Result<TensorProto> {
     let (dtype, tensor_shape) = (tensor.dtype(), Some(attr::export_shape(&tensor.shape())));
     let mut proto = TensorProto { dtype: dtype.number(), tensor_shape, ..TensorProto::default() };
     match tensor.single() {

@@ -1,7 +1,7 @@
-//! The results of ops on lists, arrays and tables.
+//! The results of ops on lists, arrays, tables and datasets.
 //!
 //! A list's type holds the element shape that it was made with, for as long as every write is checked against that.
-//! A table's holds the shapes of one key and of one value.
+//! A table's holds the shapes of one key and of one value, and a dataset's the types of an element's components.
 
 use regraft_ir::{Node, Operand, Type};
 use regraft_tensor::{DType, Dim, Shape, Size};
@@ -77,6 +77,12 @@ pub(super) fn result_types(node: &Node, operands: &[Operand<'_>]) -> Option<Type
             shapes.into_iter().map(tensor).collect()
         }
         "StackPush" | "StackPushV2" => vec![tensor(shape(1))],
+        _ if crate::datasets::makes_dataset(node) => {
+            vec![Type {
+                held: crate::datasets::element_types(node).map(Into::into),
+                ..tensor(Shape::scalar())
+            }]
+        }
         op if op.contains("HashTable") => {
             let key = if operands.is_empty() { Shape::scalar() } else { shape(0) };
             let value = attr(node, "value_shape").map_or(Some(Shape::scalar()), |shape| shape.to())?;

@@ -8,6 +8,7 @@ pub(crate) mod samples;
 pub use self::philox::Philox;
 use crate::Lowered;
 use crate::lowering::ensure;
+pub use crate::run::draw_from;
 
 /// An op sets this many blocks aside for each element, however few it uses.
 pub(crate) const BLOCKS_PER_ELEMENT: u128 = 256;

@@ -44,6 +44,18 @@ impl Philox {
         (self.key, self.counter)
     }
 
+    /// All that [`Philox::resume`] needs to go on with the next word.
+    pub fn state(&self) -> [u64; 4] {
+        [self.key, self.counter as u64, (self.counter >> 64) as u64, self.used as u64]
+    }
+
+    /// The stream that had this [`state`](Philox::state).
+    pub fn resume([key, low, high, used]: [u64; 4]) -> Philox {
+        let counter = u128::from(high) << 64 | u128::from(low);
+        let block = Philox::at(key, counter.wrapping_sub(1)).scramble();
+        Philox { key, counter, block, used: used.min(4) as usize }
+    }
+
     /// The stream that starts `blocks` blocks further on.
     pub fn skipping(&self, blocks: u128) -> Philox {
         Philox::at(self.key, self.counter.wrapping_add(blocks))

@@ -1,7 +1,7 @@
 //! Decides, before anything runs, how each node will.
 
-use regraft_ir::{Attr, Diagnostic, FunctionRef, Module, Node, Result};
-use regraft_tensor::Tensor;
+use regraft_ir::{Attr, Diagnostic, FunctionRef, Module, Node, Result, Type};
+use regraft_tensor::{DType, Tensor};
 
 use super::feeds::is_placeholder;
 use super::kernels::{self, Kernel};
@@ -16,6 +16,8 @@ pub(super) enum Action {
     /// Its results are its operands.
     Forward,
     Evaluate,
+    /// It gives its first operand's strings these sizes. No kernel takes that over, and text pipelines do it often.
+    Reshape(Vec<usize>),
     Kernel(&'static Kernel),
     Delegate(Delegate),
     Call(Callee),
@@ -117,6 +119,13 @@ impl Action {
             _ if node.is_merge() => Action::Merge,
             _ if node.is_back_edge() => Action::NextIteration,
             op if let Some(kernel) = kernels::find(op) => Action::Kernel(kernel),
+            "Reshape" | "ExpandDims" | "Squeeze" | "Pack"
+                if (node.op != "Pack" || count == 1)
+                    && let [Type { dtype: DType::String, shape, .. }] = &node.results[..]
+                    && let Some(dims) = shape.to_known() =>
+            {
+                Action::Reshape(dims)
+            }
             op if crate::can_evaluate(op) => Action::Evaluate,
             _ if let Effects { io: true, unknown: false, .. } = own_effects(node) => {
                 return Err(cannot_run(

@@ -2,6 +2,7 @@
 
 use regraft_ir::{Diagnostic, Graph, Module, Node, Result};
 use regraft_tensor::{DType, Tensor};
+use smallvec::SmallVec;
 
 use super::action::Action;
 use super::code;
@@ -22,6 +23,8 @@ enum Slot {
     Tensor(Tensor),
 }
 
+type Slots = SmallVec<[Slot; 1]>;
+
 impl Slot {
     fn tensor(&self) -> Option<&Tensor> {
         if let Slot::Tensor(tensor) = self { Some(tensor) } else { None }
@@ -37,11 +40,12 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// `None` for a dead node.
-    fn store(&mut self, step: &Step, results: Option<Vec<Slot>>) {
-        let written = results.into_iter().flat_map(|results| std::iter::once(Slot::Ran).chain(results));
-        let slots = &mut self.slots[step.slots.clone()];
-        slots.fill(Slot::Dead);
-        slots.iter_mut().zip(written).for_each(|(slot, written)| *slot = written);
+    fn store(&mut self, step: &Step, results: Option<Slots>) {
+        let (ran, slots) =
+            self.slots[step.slots.clone()].split_first_mut().expect("the first says whether it ran");
+        *ran = if results.is_some() { Slot::Ran } else { Slot::Dead };
+        let mut results = results.unwrap_or_default().into_iter();
+        slots.iter_mut().for_each(|slot| *slot = results.next().unwrap_or(Slot::Dead));
     }
 }
 
@@ -143,15 +147,16 @@ impl<'a> Machine<'a> {
     }
 
     /// A node's results, or `None` if it is dead.
-    fn fire(&mut self, step: &Step, node: &Node, slots: &[Slot]) -> Result<Option<Vec<Slot>>> {
+    fn fire(&mut self, step: &Step, node: &Node, slots: &[Slot]) -> Result<Option<Slots>> {
         let Some(operands) = live_operands(step, node, slots)? else { return Ok(None) };
         let results = match &step.action {
-            Action::Switch => return switch(node, &operands).map(Some),
-            Action::Constant(tensor) => vec![tensor.clone()],
+            Action::Switch => return switch(node, &operands).map(|slots| Some(slots.into())),
+            Action::Constant(tensor) => return Ok(Some([Slot::Tensor(tensor.clone())].into())),
             Action::Forward | Action::Merge | Action::Trigger | Action::Exit | Action::NextIteration => {
                 operands
             }
-            Action::Evaluate => crate::evaluate(node, &operands)?,
+            Action::Reshape(dims) if let Ok(reshaped) = operands[0].reshape(dims) => vec![reshaped],
+            Action::Evaluate | Action::Reshape(_) => crate::evaluate(node, &operands)?,
             Action::Kernel(kernel) => (kernel.run)(self.state, node, &operands)?,
             Action::Delegate(delegate) => delegate.call(&operands)?,
             Action::Call(callee) => self.call(*callee, operands)?,
@@ -208,12 +213,17 @@ fn live_operands(step: &Step, node: &Node, slots: &[Slot]) -> Result<Option<Vec<
             live.map(|(tensor, position)| Ok(vec![read(0, tensor)?, Tensor::scalar(position)])).transpose()
         }
         _ if step.operands.iter().chain(&step.controls).any(is_dead) => Ok(None),
-        _ => tensors()
-            .flatten()
-            .enumerate()
-            .map(|(position, tensor)| read(position, tensor))
-            .collect::<Result<_>>()
-            .map(Some),
+        _ => {
+            let mut operands = Vec::with_capacity(step.operands.len());
+            for (position, tensor) in tensors().flatten().enumerate() {
+                operands.push(if tensor.dtype().is_handle() {
+                    read(position, tensor)?
+                } else {
+                    tensor.clone()
+                });
+            }
+            Ok(Some(operands))
+        }
     }
 }
 

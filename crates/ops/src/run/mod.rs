@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 pub use self::delegate::Delegate;
 use self::execute::Machine;
 use self::kernels::State;
-pub use self::kernels::{interpreted_ops, seed_random_ops};
+pub use self::kernels::{draw_from, interpreted_ops, seed_random_ops};
 use self::library::Library;
 use self::plan::{Order, Plan, Request};
 

@@ -11,7 +11,7 @@ use crate::interface::require_outputs;
 ///
 /// The content tells the form that is read. The extension picks the one that is written: .pb, .pbtxt or .json for
 /// a GraphDef, .meta for a MetaGraph, and .rg for the text form, which is made for reading and editing. A
-/// name without one is a SavedModel's folder.
+/// name without one is a SavedModel's folder, and .rgd is the saved form of a tf.data pipeline.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -29,10 +29,10 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        let form = Form::for_output(&self.output)?;
-        let extent = if form.is_graph() { Extent::Signature } else { Extent::Everything };
+        let form = crate::load::form_for(&self.output)?;
+        let extent = if form.is_none_or(Form::is_graph) { Extent::Signature } else { Extent::Everything };
         let mut module = self.model.load_unchanged(extent)?;
-        if form.is_saved_model() && require_outputs(&module).is_err() {
+        if form.is_some_and(Form::is_saved_model) && require_outputs(&module).is_err() {
             // A SavedModel needs a signature.
             module = self.model.load()?;
             self.model.announce_inputs(&module);

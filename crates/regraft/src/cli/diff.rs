@@ -70,7 +70,7 @@ impl Args {
     fn read(&self, path: &Path, position: usize) -> Result<Module> {
         let checkpoint = self.checkpoint.get(position).cloned();
         if self.inputs.is_empty() && self.outputs.is_empty() {
-            return regraft_formats::read(path, &ReadOptions { checkpoint, ..ReadOptions::default() });
+            return crate::load::read(path, &ReadOptions { checkpoint, ..ReadOptions::default() });
         }
         let options = LoadOptions {
             inputs: self.inputs.clone(),

@@ -102,7 +102,7 @@ impl Model {
             self.load()?;
         }
         let options = LoadOptions { inputs: Vec::new(), outputs: Vec::new(), ..options };
-        let module = regraft_formats::read(&self.path, &options.for_reading())?;
+        let module = crate::load::read(&self.path, &options.for_reading())?;
         if extent == Extent::Signature {
             self.require_one_signature(&module)?;
         }
@@ -124,7 +124,7 @@ impl Model {
     pub(super) fn announce_outputs(&self, module: &Module) {
         let interface = module.main.interface();
         let targets = interface.targets.iter().map(|target| target.key.as_str());
-        if self.outputs.is_empty() {
+        if self.outputs.is_empty() && regraft_ops::datasets::return_node(&module.main).is_none() {
             announce("outputs", interface.outputs.iter().map(|port| port.key.as_str()).chain(targets));
         }
     }

@@ -5,6 +5,7 @@ mod check;
 mod ckpt;
 mod compile;
 mod convert;
+mod data;
 mod devices;
 mod diff;
 mod dump;
@@ -93,6 +94,7 @@ enum Command {
     Convert(convert::Args),
     Diff(diff::Args),
     Ckpt(ckpt::Args),
+    Data(Box<data::Args>),
     Target(target::Args),
     Passes(passes::Args),
     Explain(explain::Args),
@@ -115,6 +117,7 @@ impl Command {
             Command::Convert(args) => args.run(),
             Command::Diff(args) => args.run(),
             Command::Ckpt(args) => args.run(),
+            Command::Data(args) => args.run(),
             Command::Target(args) => args.run(),
             Command::Passes(args) => args.run(),
             Command::Explain(args) => args.run(),

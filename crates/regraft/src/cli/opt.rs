@@ -83,8 +83,11 @@ impl Args {
             skips: show_skips,
             why,
         } = self;
-        let extent =
-            if Form::for_output(&output)?.is_saved_model() { Extent::MetaGraph } else { Extent::Signature };
+        let extent = if crate::load::form_for(&output)?.is_some_and(Form::is_saved_model) {
+            Extent::MetaGraph
+        } else {
+            Extent::Signature
+        };
         let recipe = Recipe { pipeline, passes, target, device: device.get() };
         let optimizer = Optimizer::new(&recipe, plugins.registry()?)?;
         let model = model.or(optimizer.load_options());

@@ -25,6 +25,8 @@ pub(crate) fn settle(graph: &mut Graph, options: &LoadOptions) -> Result<()> {
     }
     if !options.outputs.is_empty() {
         (interface.outputs, interface.targets) = named_outputs(graph, &stated, &options.outputs)?;
+    } else if let Some(node) = regraft_ops::datasets::return_node(graph).filter(|_| is_unstated) {
+        interface.targets.push(Target { key: graph[node].name.clone(), node });
     } else if is_unstated {
         guess::outputs(graph, &mut interface);
     }

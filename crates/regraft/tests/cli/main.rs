@@ -5,6 +5,7 @@ mod check;
 mod checkpoints;
 mod commands;
 mod compile;
+mod data;
 mod golden;
 mod gpu;
 mod interface;

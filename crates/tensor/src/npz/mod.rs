@@ -74,9 +74,9 @@ pub fn write(out: impl Write, tensors: &[(impl AsRef<str>, Tensor)]) -> Result<(
 }
 
 /// Like [`write()`], for tensors that need not all be in memory at once.
-pub fn write_each<'a>(
+pub fn write_each(
     out: impl Write,
-    tensors: impl Iterator<Item = (&'a str, Tensor)>,
+    tensors: impl Iterator<Item = (impl AsRef<str>, Tensor)>,
 ) -> Result<(), Error> {
     let mut archive = ZipWriter::new_stream(out);
     let mut add = |name: &str, tensor: &Tensor| -> io::Result<()> {
@@ -87,10 +87,11 @@ pub fn write_each<'a>(
         archive.start_file(format!("{name}.npy"), options)?;
         array.write_to(&mut archive)
     };
-    let mut taken = BTreeSet::from([TYPES_ENTRY]);
+    let mut taken = BTreeSet::from([TYPES_ENTRY.to_owned()]);
     let mut rows = Vec::new();
     for (name, tensor) in tensors {
-        if !taken.insert(name) {
+        let name = name.as_ref();
+        if !taken.insert(name.to_owned()) {
             return Err(in_array(name)(invalid("the name is taken")));
         }
         add(name, &tensor).map_err(in_array(name))?;

@@ -4,6 +4,7 @@
 
 mod calls;
 mod case;
+mod data;
 mod files;
 mod gpu;
 mod graphs;
@@ -32,7 +33,7 @@ use crate::zoo::Model;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Without --calls, --models, --startup, --tasks or --optimizer, everything but the GPU is timed.
+Without --calls, --models, --startup, --tasks, --optimizer or --data, everything but the GPU is timed.
 
 Examples:
   cargo xtask bench --calls --startup
@@ -57,7 +58,12 @@ pub(crate) struct Args {
     /// Time the optimizer beside Grappler.
     #[arg(long)]
     optimizer: bool,
-    /// The thread counts for calls and start-up.
+    /// Time tf.data pipelines beside TensorFlow, and measure the memory of streaming a large dataset.
+    #[arg(long)]
+    data: bool,
+    #[command(flatten)]
+    data_options: data::Args,
+    /// The thread counts for calls, start-up and pipelines.
     #[arg(long, value_delimiter = ',', default_value = "1,2", value_parser = value_parser!(u16).range(1..))]
     threads: Vec<u16>,
     #[command(flatten)]
@@ -81,7 +87,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let everything = !(args.calls || args.gpu || args.startup || args.optimizer)
+    let everything = !(args.calls || args.gpu || args.startup || args.optimizer || args.data)
         && args.models.is_empty()
         && args.tasks.is_empty();
     let all_models = everything || (args.calls && args.models.is_empty());
@@ -105,6 +111,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         true => graphs::run(&regraft, args.rounds, scratch()?.path())?,
         false => Vec::new(),
     };
+    let data = match everything || args.data {
+        true => data::run(&args.data_options, &cpus, &regraft, args.rounds, scratch()?.path())?,
+        false => Vec::new(),
+    };
     let startup = match everything || args.startup {
         true => startup::run(args.startup_model, &cpus, &regraft, args.rounds, scratch()?.path())?,
         false => Vec::new(),
@@ -115,7 +125,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     };
     let rows = calls::run(&args.call_options, models, &cpus, &regraft, args.rounds)?;
 
-    let report = Report { machine, rounds: args.rounds, rows, gpu, startup, tasks, graphs };
+    let report = Report { machine, rounds: args.rounds, rows, gpu, startup, tasks, graphs, data };
     print!("{report}");
     if let Some(path) = &args.json {
         let json = serde_json::to_string_pretty(&report)? + "\n";

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::machine::Machine;
 use super::row::Row;
-use super::{files, gpu, graphs, speeds, startup};
+use super::{data, files, gpu, graphs, speeds, startup};
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -17,6 +17,7 @@ pub(super) struct Report {
     pub(super) startup: Vec<startup::Line>,
     pub(super) tasks: Vec<files::Line>,
     pub(super) graphs: Vec<graphs::Line>,
+    pub(super) data: Vec<data::Line>,
 }
 
 pub(super) fn median(times: impl Iterator<Item = f64>) -> f64 {
@@ -38,6 +39,7 @@ impl fmt::Display for Report {
         write_section(&self.startup, startup::Line::write_table, f)?;
         write_section(&self.tasks, files::Line::write_table, f)?;
         write_section(&self.graphs, graphs::Line::write_table, f)?;
+        write_section(&self.data, data::Line::write_table, f)?;
         writeln!(f, "Machine: {}", self.machine)
     }
 }

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use regraft_ir::{Diagnostic, Module, Node, Result};
 use regraft_tensor::Tensor;
 
-pub use self::random::seed_random_ops;
+pub use self::random::{draw_from, seed_random_ops};
 pub(super) use self::store::{alias, dereference};
 use super::code;
 

@@ -12,29 +12,14 @@ use crate::random::{BLOCKS_PER_ELEMENT, Philox, Source, rejection, require_philo
 use crate::{LowerError, Lowered, TensorFlow, attr, effects};
 
 pub(super) const KERNELS: &[Kernel] = &[
-    Kernel::new("RandomUniform", |state, node, operands| floats(Uniform, state, node, operands)),
-    Kernel::new("RandomStandardNormal", |state, node, operands| floats(Normal, state, node, operands)),
-    Kernel::new("TruncatedNormal", |state, node, operands| floats(Truncated, state, node, operands)),
-    Kernel::new("RandomUniformInt", |state, node, operands| {
-        let distribution = Between(&operands[1], &operands[2]);
-        seeded(state, node, |source| distribution.draw(source, operands[1].dtype(), &operands[0]))
-    }),
-    Kernel::new("RandomGamma", |state, node, operands| {
-        seeded(state, node, |source| rejection::gamma(source, &operands[0], &operands[1]))
-    }),
-    Kernel::new("RandomPoissonV2", |state, node, operands| {
-        let (shape, rates) = (&operands[0], &operands[1]);
-        seeded(state, node, |source| rejection::poisson(source, setting(node, "dtype")?, shape, rates))
-    }),
-    Kernel::new("RandomShuffle", |state, node, operands| {
-        seeded(state, node, |source| samples::shuffle(source, &operands[0]))
-    }),
-    Kernel::new("Multinomial", |state, node, operands| {
-        let (logits, count) = (&operands[0], &operands[1]);
-        seeded(state, node, |source| {
-            samples::multinomial(source, logits, count, setting(node, "output_dtype")?)
-        })
-    }),
+    Kernel::new("RandomUniform", seeded),
+    Kernel::new("RandomStandardNormal", seeded),
+    Kernel::new("TruncatedNormal", seeded),
+    Kernel::new("RandomUniformInt", seeded),
+    Kernel::new("RandomGamma", seeded),
+    Kernel::new("RandomPoissonV2", seeded),
+    Kernel::new("RandomShuffle", seeded),
+    Kernel::new("Multinomial", seeded),
     Kernel::new("RngReadAndSkip", |_, _, operands| Ok(vec![skip(operands)?])),
     Kernel::new("RngSkip", |_, _, operands| skip(operands).map(|_| Vec::new())),
     Kernel::new("StatefulUniform", |_, node, operands| generate(Uniform, node, operands)),
@@ -90,23 +75,31 @@ fn advance(stream: &mut Philox, draw: impl FnOnce(Source<'_>) -> Lowered<Tensor>
 }
 
 /// Draws from the node's own stream.
-fn seeded(
-    state: &mut State,
-    node: &Node,
-    draw: impl FnOnce(Source<'_>) -> Lowered<Tensor>,
-) -> Result<Vec<Tensor>> {
+fn seeded(state: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     let (seed, seed2) = seeds(node).unwrap_or_default();
     let stream = state.streams.0.entry(std::ptr::from_ref(node).addr());
-    advance(stream.or_insert_with(|| Philox::seeded(seed, seed2)), draw)
+    draw_from(stream.or_insert_with(|| Philox::seeded(seed, seed2)), node, operands)
 }
 
-fn floats(
-    distribution: Distribution<'_>,
-    state: &mut State,
-    node: &Node,
-    operands: &[Tensor],
-) -> Result<Vec<Tensor>> {
-    seeded(state, node, |source| distribution.draw(source, setting(node, "dtype")?, &operands[0]))
+/// Computes a random op that has the attributes `seed` and `seed2`, for a caller that keeps the stream.
+pub fn draw_from(stream: &mut Philox, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    advance(stream, |source| match (node.op.as_str(), operands) {
+        ("RandomUniform", [shape]) => Uniform.draw(source, setting(node, "dtype")?, shape),
+        ("RandomStandardNormal", [shape]) => Normal.draw(source, setting(node, "dtype")?, shape),
+        ("TruncatedNormal", [shape]) => Truncated.draw(source, setting(node, "dtype")?, shape),
+        ("RandomUniformInt", [shape, low, high]) => Between(low, high).draw(source, low.dtype(), shape),
+        ("RandomGamma", [shape, alpha]) => rejection::gamma(source, shape, alpha),
+        ("RandomPoissonV2", [shape, rates]) => {
+            rejection::poisson(source, setting(node, "dtype")?, shape, rates)
+        }
+        ("RandomShuffle", [values]) => samples::shuffle(source, values),
+        ("Multinomial", [logits, count]) => {
+            samples::multinomial(source, logits, count, setting(node, "output_dtype")?)
+        }
+        (op, _) => {
+            Err(LowerError::invalid(format!("cannot draw for `{op}` of {} operand(s)", operands.len())))
+        }
+    })
 }
 
 /// Works on the stream of a `tf.random.Generator`, a variable that starts with a counter's halves and a key.

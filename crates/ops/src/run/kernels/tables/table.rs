@@ -1,6 +1,6 @@
 //! One lookup table. Keys and values are held as bytes, whatever their types.
 
-use std::sync::Mutex;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use regraft_ir::{Diagnostic, Name, Node, Result};
 use regraft_tensor::{Bytes, DType, Shape, Tensor};
@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::run::code;
+use crate::run::kernels::bad_operand;
 use crate::run::kernels::elements::{room_for, setting};
-use crate::run::kernels::{bad_operand, lock};
 
 /// From a key's bytes to those of each element of its value.
 type Entries = FxHashMap<Bytes, SmallVec<[Bytes; 1]>>;
@@ -24,7 +24,7 @@ pub(super) struct Table {
     markers: Vec<Bytes>,
     pub(super) is_mutable: bool,
     /// `None` until an immutable table is filled.
-    entries: Mutex<Option<Entries>>,
+    entries: RwLock<Option<Entries>>,
 }
 
 impl Table {
@@ -44,7 +44,7 @@ impl Table {
             ));
         }
         let dtypes = [setting(node, "key_dtype")?, setting(node, "value_dtype")?];
-        let (name, entries) = (node.name.clone(), Mutex::new(is_mutable.then(Entries::default)));
+        let (name, entries) = (node.name.clone(), RwLock::new(is_mutable.then(Entries::default)));
         let mut table =
             Table { name, dtypes, key_dims, value_dims, markers: Vec::new(), is_mutable, entries };
         for marker in markers {
@@ -78,11 +78,22 @@ impl Table {
         }
     }
 
+    fn read(&self) -> RwLockReadGuard<'_, Option<Entries>> {
+        self.entries.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Option<Entries>> {
+        self.entries.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn never_filled(&self) -> Diagnostic {
+        Diagnostic::new(code::UNINITIALIZED, format!("the table `{}` was never filled", self.name)).help(
+            "run a form of the model that has the table's initializer, such as its MetaGraph or SavedModel",
+        )
+    }
+
     fn with_entries<T>(&self, work: impl FnOnce(&mut Entries) -> Result<T>) -> Result<T> {
-        work(lock(&self.entries).as_mut().ok_or_else(|| {
-            Diagnostic::new(code::UNINITIALIZED, format!("the table `{}` was never filled", self.name))
-                .help("run a form of the model that has the table's initializer, such as its MetaGraph or SavedModel")
-        })?)
+        work(self.write().as_mut().ok_or_else(|| self.never_filled())?)
     }
 
     fn width(&self) -> usize {
@@ -90,7 +101,7 @@ impl Table {
     }
 
     pub(super) fn len(&self) -> usize {
-        lock(&self.entries).as_ref().map_or(0, Entries::len)
+        self.read().as_ref().map_or(0, Entries::len)
     }
 
     /// The bytes of each key. In a vector, each element's come after their number.
@@ -161,8 +172,7 @@ impl Table {
             _ => Ok(tensor.clone()),
         };
         let pairs = self.pairs(&slots(keys, &self.key_dims)?, &slots(values, &self.value_dims)?)?;
-        *lock(&self.entries) =
-            Some(pairs.into_iter().filter(|(key, _)| !self.markers.contains(key)).collect());
+        *self.write() = Some(pairs.into_iter().filter(|(key, _)| !self.markers.contains(key)).collect());
         Ok(())
     }
 
@@ -176,15 +186,29 @@ impl Table {
         // Given a default for each key, an immutable or a dense table uses the first for all.
         let stride =
             if default.dims() == dims && self.is_mutable && self.markers.is_empty() { width } else { 0 };
-        let (defaults, mut found) = (cells(default)?, room_for(&dims, 1)?);
-        self.with_entries(|entries| {
-            for (at, key) in self.usable_keys(keys)?.iter().enumerate() {
-                found.extend_from_slice(
-                    entries.get(key).map_or(&defaults[at * stride..][..width], |value| value),
-                );
+        let (defaults, entries) = (cells(default)?, self.read());
+        let entries = entries.as_ref().ok_or_else(|| self.never_filled())?;
+        // Threads share the table, so keys and values are borrowed: to clone one is to write to its count.
+        let keys = match keys.strings() {
+            Ok(strings) if self.markers.is_empty() => strings,
+            _ => self.usable_keys(keys)?.into(),
+        };
+        let found = keys
+            .iter()
+            .enumerate()
+            .flat_map(|(at, key)| entries.get(key).map_or(&defaults[at * stride..][..width], |value| value));
+        match self.dtypes[1].byte_size() {
+            Some(size) => {
+                let mut bytes = room_for(&dims, size)?;
+                found.for_each(|cell| bytes.extend_from_slice(cell));
+                Tensor::from_bytes(self.dtypes[1], &dims, bytes.into()).map_err(bad_operand)
             }
-            from_cells(self.dtypes[1], &dims, found)
-        })
+            None => {
+                let mut strings = room_for(&dims, 1)?;
+                strings.extend(found.cloned());
+                from_cells(self.dtypes[1], &dims, strings)
+            }
+        }
     }
 
     /// TensorFlow promises no order. This one is by the keys' bytes.
@@ -212,7 +236,7 @@ impl Table {
     /// Fills an immutable table. TensorFlow ignores a second filling that has as many entries.
     pub(super) fn fill(&self, keys: &Tensor, values: &Tensor) -> Result<()> {
         self.require_mutable(false)?;
-        let (pairs, mut entries) = (self.pairs(keys, values)?, lock(&self.entries));
+        let (pairs, mut entries) = (self.pairs(keys, values)?, self.write());
         match &*entries {
             _ if pairs.is_empty() => return Err(self.refuse("cannot be filled with nothing")),
             Some(old) if old.len() == pairs.len() => return Ok(()),

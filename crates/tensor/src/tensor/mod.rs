@@ -1,3 +1,5 @@
+mod rows;
+
 use std::any::Any;
 use std::borrow::Cow;
 use std::fmt;
@@ -24,6 +26,9 @@ pub enum TensorError {
     #[error("expected elements of type {expected}, found {found}")]
     #[allow(missing_docs)]
     WrongType { expected: &'static str, found: DType },
+    /// Tensors that are to be stacked differ in shape.
+    #[error("tensors of the shapes {0:?} and {1:?} cannot be stacked")]
+    Uneven(Vec<usize>, Vec<usize>),
     /// The shape has more elements than fit in memory.
     #[error("a tensor of shape {0:?} is too large to hold in memory")]
     TooLarge(Vec<usize>),
@@ -56,8 +61,30 @@ pub struct Tensor {
 #[derive(Clone)]
 enum Data {
     Plain(Bytes),
+    /// The first of these bytes. Scalars and shapes are most tensors, and so need no allocation.
+    Small(u8, [u64; SMALL_BYTES / 8]),
     Strings(Arc<[Bytes]>),
     Handle(Arc<dyn Any + Send + Sync>),
+    /// Any number of scalar handles but one.
+    Handles(Arc<[Tensor]>),
+}
+
+const SMALL_BYTES: usize = 24;
+
+impl Data {
+    fn small(bytes: &[u8]) -> Option<Data> {
+        let mut words = [0; SMALL_BYTES / 8];
+        bytemuck::bytes_of_mut(&mut words).get_mut(..bytes.len())?.copy_from_slice(bytes);
+        Some(Data::Small(bytes.len() as u8, words))
+    }
+
+    fn plain(&self) -> Option<&[u8]> {
+        match self {
+            Data::Plain(bytes) => Some(bytes),
+            Data::Small(length, words) => Some(&bytemuck::bytes_of(words)[..usize::from(*length)]),
+            _ => None,
+        }
+    }
 }
 
 /// Lends a vector's memory to `Bytes` without losing its alignment.
@@ -76,13 +103,15 @@ impl Tensor {
     /// If they do not fill the shape. For sizes from a file, use [`Tensor::from_bytes`].
     pub fn new<T: Element>(dims: &[usize], values: Vec<T>) -> Tensor {
         assert_eq!(element_count(dims), Some(values.len()), "values do not fill {dims:?}");
-        let data = Data::Plain(Bytes::from_owner(Owner(values)));
+        let data = Data::small(bytemuck::cast_slice(&values));
+        let data = data.unwrap_or_else(|| Data::Plain(Bytes::from_owner(Owner(values))));
         Tensor { dtype: T::DTYPE, splat: false, dims: dims.into(), data }
     }
 
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(value: T) -> Tensor {
-        Tensor::new(&[], vec![value])
+        let data = Data::small(bytemuck::bytes_of(&value)).expect("no element is larger");
+        Tensor { dtype: T::DTYPE, splat: false, dims: SmallVec::new(), data }
     }
 
     /// A tensor of rank 1.
@@ -101,7 +130,18 @@ impl Tensor {
         if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
             return Err(TensorError::BadBool);
         }
-        Ok(Tensor { dtype, splat: false, dims: dims.into(), data: Data::Plain(bytes) })
+        Ok(Tensor {
+            dtype,
+            splat: false,
+            dims: dims.into(),
+            data: Data::small(&bytes).unwrap_or(Data::Plain(bytes)),
+        })
+    }
+
+    /// A scalar byte string.
+    pub fn string(text: impl Into<Bytes>) -> Tensor {
+        let data = Data::Strings(Arc::new([text.into()]));
+        Tensor { dtype: DType::String, splat: false, dims: SmallVec::new(), data }
     }
 
     /// A tensor of byte strings.
@@ -185,7 +225,7 @@ impl Tensor {
     /// The same bits as another type of the same width, without copying them.
     pub fn reinterpret(&self, dtype: DType) -> Result<Tensor> {
         let element_dims = if self.splat { &[] } else { self.dims() };
-        let stored = Tensor::from_bytes(dtype, element_dims, self.plain()?.clone())?;
+        let stored = Tensor::from_bytes(dtype, element_dims, self.shared()?)?;
         if self.splat { stored.splat(&self.dims) } else { Ok(stored) }
     }
 
@@ -232,16 +272,14 @@ impl Tensor {
     /// The bytes that the stored elements take; a splat counts once.
     pub fn stored_bytes(&self) -> usize {
         match &self.data {
-            Data::Plain(bytes) => bytes.len(),
             Data::Strings(strings) => strings.iter().map(Bytes::len).sum(),
-            Data::Handle(_) => 0,
+            other => other.plain().map_or(0, <[u8]>::len),
         }
     }
 
     /// Every element's bytes: shared, unless a splat has to be written out.
     pub fn bytes(&self) -> Result<Bytes> {
-        let stored = self.plain()?;
-        Ok(if self.splat { self.repeated(stored)?.into() } else { stored.clone() })
+        if self.splat { Ok(self.repeated(self.plain()?)?.into()) } else { self.shared() }
     }
 
     /// Every element: borrowed, unless the tensor is a splat or its bytes are not aligned.
@@ -306,10 +344,14 @@ impl Tensor {
         Ok(self.values::<T>()?.iter().map(|&value| convert(value)).collect())
     }
 
-    fn plain(&self) -> Result<&Bytes> {
+    fn plain(&self) -> Result<&[u8]> {
+        self.data.plain().ok_or(TensorError::WrongType { expected: "a fixed size", found: self.dtype })
+    }
+
+    fn shared(&self) -> Result<Bytes> {
         match &self.data {
-            Data::Plain(bytes) => Ok(bytes),
-            _ => Err(TensorError::WrongType { expected: "a fixed size", found: self.dtype }),
+            Data::Plain(bytes) => Ok(bytes.clone()),
+            _ => self.plain().map(Bytes::copy_from_slice),
         }
     }
 
@@ -333,7 +375,7 @@ impl Tensor {
     fn element(&self, index: usize) -> &[u8] {
         let index = if self.splat { 0 } else { index };
         match (&self.data, self.dtype.byte_size()) {
-            (Data::Plain(bytes), Some(width)) => &bytes[index * width..][..width],
+            (data, Some(width)) if let Some(bytes) = data.plain() => &bytes[index * width..][..width],
             (Data::Strings(strings), _) => &strings[index],
             _ => &[],
         }
@@ -354,6 +396,7 @@ impl PartialEq for Tensor {
             && self.dims == other.dims
             && match (&self.data, &other.data) {
                 (Data::Handle(a), Data::Handle(b)) => Arc::ptr_eq(a, b),
+                (Data::Handles(_), _) | (_, Data::Handles(_)) => self.handles().ok() == other.handles().ok(),
                 (Data::Plain(a), Data::Plain(b)) if self.splat == other.splat => {
                     a.as_ptr() == b.as_ptr() || a == b
                 }

@@ -28,7 +28,9 @@ def epochs(dataset: Any) -> list[list[Element]]:
 
 
 def in_tensorflow(graph: Path, spec: Any) -> list[Element]:
-    dataset = tf.data.experimental.from_variant(tf.raw_ops.DatasetFromGraph(graph_def=graph.read_bytes()), spec)
+    dataset = tf.data.experimental.from_variant(
+        tf.raw_ops.DatasetFromGraph(graph_def=graph.read_bytes()), spec
+    )
     return [element for epoch in epochs(dataset) for element in epoch]
 
 
@@ -39,17 +41,34 @@ def check(build: Case, draw: random.Random, *, is_thorough: bool) -> None:
     by_epoch = epochs(dataset)
     expected = [element for epoch in by_epoch for element in epoch]
     regraft("data", "save", graph, "-o", "steps.rgd")
-    require_same(regraft.run("steps.rgd", "--epochs", EPOCHS, "--threads", 3, "--backend", "interp"), expected, "three threads")
+    require_same(
+        regraft.run("steps.rgd", "--epochs", EPOCHS, "--threads", 3, "--backend", "interp"),
+        expected,
+        "three threads",
+    )
 
     # Each stretch is another process, and the last goes on into the later epochs.
     found: list[Element] = []
     resume: list[object] = []
     for _ in range(2):
         stretch = draw.randint(0, len(by_epoch[0]) - len(found))
-        flags = ["--take", stretch, "--save-position", "position", "--threads", draw.choice([1, 2]), "--backend", "interp"]
+        flags = [
+            "--take",
+            stretch,
+            "--save-position",
+            "position",
+            "--threads",
+            draw.choice([1, 2]),
+            "--backend",
+            "interp",
+        ]
         found += regraft.run("steps.rgd", *resume, *flags)
         resume = ["--resume", "position"]
-    require_same(found + regraft.run("steps.rgd", *resume, "--epochs", EPOCHS, "--backend", "interp"), expected, "resumed")
+    require_same(
+        found + regraft.run("steps.rgd", *resume, "--epochs", EPOCHS, "--backend", "interp"),
+        expected,
+        "resumed",
+    )
     if not is_thorough:
         return
 
@@ -59,13 +78,28 @@ def check(build: Case, draw: random.Random, *, is_thorough: bool) -> None:
     moved = SCRATCH / "moved elsewhere"
     shutil.rmtree(moved, ignore_errors=True)
     shutil.copytree("files", moved / "files")
-    regraft("opt", "steps.rgd", "-o", "better.rgd", "--pipeline", "default", "--passes", "pin-seeds,fuse-steps,default")
+    regraft(
+        "opt",
+        "steps.rgd",
+        "-o",
+        "better.rgd",
+        "--pipeline",
+        "default",
+        "--passes",
+        "pin-seeds,fuse-steps,default",
+    )
     shutil.move("better.rgd", moved)
     Path("files").rename("hidden")
     try:
-        require_same(regraft.run(moved / "better.rgd", "--epochs", EPOCHS, "--backend", "interp"), expected, "optimized and moved")
+        require_same(
+            regraft.run(moved / "better.rgd", "--epochs", EPOCHS, "--backend", "interp"),
+            expected,
+            "optimized and moved",
+        )
         regraft("convert", moved / "better.rgd", "better.pb")
-        require_same(in_tensorflow(Path("better.pb"), dataset.element_spec), expected, "optimized, in TensorFlow")
+        require_same(
+            in_tensorflow(Path("better.pb"), dataset.element_spec), expected, "optimized, in TensorFlow"
+        )
     finally:
         Path("hidden").rename("files")
 
@@ -102,8 +136,12 @@ def random_pipeline(draw: random.Random, depth: int) -> tuple[Any, str]:
         "interleave": lambda: dataset.interleave(lambda x: Dataset.range(x % 4), b, a + 1),
         "group": lambda: dataset.group_by_window(lambda x: x % b, lambda _, group: group, a + 1),
         "concatenate": lambda: dataset.concatenate(other()),
-        "zip": lambda: Dataset.zip(dataset, other()).scan(0, lambda state, pair: (state, pair[0] * 3 + pair[1])),
-        "choose": lambda: Dataset.choose_from_datasets([dataset, other()], Dataset.range(2).repeat(4 * b), a > 2),
+        "zip": lambda: Dataset.zip(dataset, other()).scan(
+            0, lambda state, pair: (state, pair[0] * 3 + pair[1])
+        ),
+        "choose": lambda: Dataset.choose_from_datasets(
+            [dataset, other()], Dataset.range(2).repeat(4 * b), a > 2
+        ),
     }
     name = draw.choice(sorted(steps))
     return steps[name](), f"{spelling} . {name}({a}, {b})"

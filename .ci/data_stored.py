@@ -42,16 +42,27 @@ class Reviews(tfds.core.GeneratorBasedBuilder):  # type: ignore[misc]
             description="Invented reviews.\n\nThey say «good» or «bad».",
             citation="@misc{reviews, title={Reviews}}",
             homepage="https://example.org/reviews",
-            features=features.FeaturesDict({"text": features.Text(), "label": features.ClassLabel(names=["neg", "pos"])}),
+            features=features.FeaturesDict(
+                {"text": features.Text(), "label": features.ClassLabel(names=["neg", "pos"])}
+            ),
             supervised_keys=("text", "label"),
         )
 
     def _split_generators(self, _: Any) -> Any:
-        return {name: self._generate_examples(name, count) for name, count in [("train", 90), ("test", 40), ("unsupervised", 5)]}
+        return {
+            name: self._generate_examples(name, count)
+            for name, count in [("train", 90), ("test", 40), ("unsupervised", 5)]
+        }
 
     def _generate_examples(self, split: str, count: int) -> Iterator[Any]:
         for number in range(count):
-            yield number, {"text": f"{split} révision {number}", "label": -1 if split == "unsupervised" else number % 2}
+            yield (
+                number,
+                {
+                    "text": f"{split} révision {number}",
+                    "label": -1 if split == "unsupervised" else number % 2,
+                },
+            )
 
 
 class Everything(tfds.core.GeneratorBasedBuilder):  # type: ignore[misc]
@@ -67,7 +78,9 @@ class Everything(tfds.core.GeneratorBasedBuilder):  # type: ignore[misc]
             "deep": features.Image(shape=(2, None, 1), dtype=np.uint16),
             "depth": features.Image(shape=(2, 2, 1), dtype=np.float32),
             "image/filename": features.Text(),
-            "objects": features.Sequence({"bbox": features.BBoxFeature(), "label": label, "is_crowd": np.bool_}),
+            "objects": features.Sequence(
+                {"bbox": features.BBoxFeature(), "label": label, "is_crowd": np.bool_}
+            ),
             "words": features.Sequence(features.Sequence(features.Text())),
             "pair": features.Translation(["de", "en"]),
             "many": features.TranslationVariableLanguages(["de", "en"]),
@@ -87,23 +100,26 @@ class Everything(tfds.core.GeneratorBasedBuilder):  # type: ignore[misc]
         draw = np.random.default_rng(0)
         for n in range(4):
             box = {"bbox": features.BBox(0.1, 0.2, 0.5, 0.75), "label": n % 2, "is_crowd": n > 1}
-            yield n, {
-                "image": draw.integers(0, 256, (n + 1, 3, 3), np.uint8),
-                "photo": np.full((8, 8, 3), 60 * n, np.uint8),
-                "deep": draw.integers(0, 65536, (2, n + 1, 1), np.uint16),
-                "depth": draw.random((2, 2, 1), np.float32),
-                "image/filename": f"{n}.png",
-                "objects": [box] * n,
-                "words": [["w"] * length for length in range(n)],
-                "pair": {"de": "ja", "en": "yes"},
-                "many": {"de": ["ja", "doch"][: n % 2 + 1], "en": "yes"},
-                "audio": np.arange(n),
-                "narrowed": n / 3,
-                "maybe": n if n % 2 else None,
-                "packed": draw.random((n, 2)),
-                "raw": [np.int16([n, -n]), np.int16([1, 2])],
-                "wide": np.full((2, n), 2**63 + n, np.uint64),
-            }
+            yield (
+                n,
+                {
+                    "image": draw.integers(0, 256, (n + 1, 3, 3), np.uint8),
+                    "photo": np.full((8, 8, 3), 60 * n, np.uint8),
+                    "deep": draw.integers(0, 65536, (2, n + 1, 1), np.uint16),
+                    "depth": draw.random((2, 2, 1), np.float32),
+                    "image/filename": f"{n}.png",
+                    "objects": [box] * n,
+                    "words": [["w"] * length for length in range(n)],
+                    "pair": {"de": "ja", "en": "yes"},
+                    "many": {"de": ["ja", "doch"][: n % 2 + 1], "en": "yes"},
+                    "audio": np.arange(n),
+                    "narrowed": n / 3,
+                    "maybe": n if n % 2 else None,
+                    "packed": draw.random((n, 2)),
+                    "raw": [np.array([n, -n], np.int16), np.array([1, 2], np.int16)],
+                    "wide": np.full((2, n), 2**63 + n, np.uint64),
+                },
+            )
 
 
 def elements(dataset: Any) -> list[Element]:
@@ -111,7 +127,7 @@ def elements(dataset: Any) -> list[Element]:
 
 
 def moved(folder: str) -> Path:
-    """The folder under another name, once it is known to hold nothing that ties it to this place or system."""
+    """The folder under another name, once nothing in it is found to tie it to this place or system."""
     paths = [path for path in Path(folder).rglob("*") if path.is_file()]
     assert len({str(path).lower() for path in paths}) == len(paths)
     for path in paths:
@@ -129,22 +145,37 @@ def samples_read_back() -> None:
 
 def builders_survive() -> None:
     for builder in (Reviews(data_dir="built"), Everything(data_dir="built")):
-        builder.download_and_prepare(download_config=tfds.download.DownloadConfig(num_shards=3, try_download_gcs=False))
+        builder.download_and_prepare(
+            download_config=tfds.download.DownloadConfig(num_shards=3, try_download_gcs=False)
+        )
         regraft("data", "save", Path("built", builder.name), "-o", builder.name, "--shards", 2)
         copy = tfds.builder_from_directory(moved(builder.name))
         for split in builder.info.splits:
             expected = elements(builder.as_dataset(split))
             require_same(regraft.run(builder.data_dir, "--split", split), expected, f"{builder.name}, read")
             require_same(elements(copy.as_dataset(split)), expected, f"{builder.name}, copied")
-            require_same(regraft.run(copy.data_dir, "--split", split), expected, f"{builder.name}, read again")
+            require_same(
+                regraft.run(copy.data_dir, "--split", split), expected, f"{builder.name}, read again"
+            )
             regraft("data", "save", copy.data_dir, "--split", split, "-o", "reader.rgd")
             regraft("convert", "reader.rgd", "reader.pb")
             variant = tf.raw_ops.DatasetFromGraph(graph_def=Path("reader.pb").read_bytes())
             reader = tf.data.experimental.from_variant(variant, builder.as_dataset(split).element_spec)
             require_same(elements(reader), expected, f"{builder.name}, by our steps in TensorFlow")
-        for field in ("name", "version", "description", "citation", "homepage", "supervised_keys", "config_name"):
+        for field in (
+            "name",
+            "version",
+            "description",
+            "citation",
+            "homepage",
+            "supervised_keys",
+            "config_name",
+        ):
             assert getattr(copy.info, field) == getattr(builder.info, field), field
-        trees = [info.features["objects"] if "objects" in info.features else info.features for info in (copy.info, builder.info)]
+        trees = [
+            info.features["objects"] if "objects" in info.features else info.features
+            for info in (copy.info, builder.info)
+        ]
         assert trees[0]["label"].names == trees[1]["label"].names
 
 
@@ -176,13 +207,31 @@ def values_come_back_exact() -> None:
     regraft("data", "save", graph, "-o", "exact", "--shards", 2, "--backend", "interp")
     folder = moved("exact")
     require_same(regraft.run(folder), expected, "read by regraft", is_exact=True)
-    require_same(elements(tfds.builder_from_directory(folder).as_dataset("train")), expected, "read by tfds", is_exact=True)
+    require_same(
+        elements(tfds.builder_from_directory(folder).as_dataset("train")),
+        expected,
+        "read by tfds",
+        is_exact=True,
+    )
 
     both = dataset.map(lambda element: (element, tf.sparse.from_dense(element["doubles"]), None)).take(5)
     expected, graph = elements(both), serialize(both, Path("hard"))
-    assert "sparse" in regraft.refusal("data", "save", graph, "-o", "refused") and not Path("refused").exists()
+    assert (
+        "sparse" in regraft.refusal("data", "save", graph, "-o", "refused") and not Path("refused").exists()
+    )
     for flags, compression in [([], None), (["--gzip"], "GZIP")]:
-        regraft("data", "save", graph, "-o", f"ours{compression}", "--layout", "snapshot", "--backend", "interp", *flags)
+        regraft(
+            "data",
+            "save",
+            graph,
+            "-o",
+            f"ours{compression}",
+            "--layout",
+            "snapshot",
+            "--backend",
+            "interp",
+            *flags,
+        )
         loaded = Dataset.load(str(moved(f"ours{compression}")), compression=compression)
         assert loaded.element_spec == both.element_spec and len(loaded) == len(expected)
         require_same(elements(loaded), expected, "read by Dataset.load", is_exact=True)
@@ -198,7 +247,16 @@ def values_come_back_exact() -> None:
 def info_from_flags() -> None:
     pairs = Dataset.range(6).map(lambda n: (tf.strings.as_string(n), n % 2))
     train, test = serialize(pairs, Path("train")), serialize(pairs.take(2), Path("test"))
-    flags = ["--features", "text,label", "--labels", "label=neg,pos", "--description", "Digits.", "--citation", "None."]
+    flags = [
+        "--features",
+        "text,label",
+        "--labels",
+        "label=neg,pos",
+        "--description",
+        "Digits.",
+        "--citation",
+        "None.",
+    ]
     regraft("data", "save", f"train={train}", f"test={test}", "-o", "digits", *flags)
     builder = tfds.builder_from_directory(moved("digits"))
     info = builder.info
@@ -225,7 +283,13 @@ def main() -> None:
     logging.disable(logging.WARNING)
     SCRATCH.mkdir(parents=True)
     os.chdir(SCRATCH)
-    for check in (samples_read_back, builders_survive, values_come_back_exact, info_from_flags, a_killed_save_is_no_dataset):
+    for check in (
+        samples_read_back,
+        builders_survive,
+        values_come_back_exact,
+        info_from_flags,
+        a_killed_save_is_no_dataset,
+    ):
         check()
         print(check.__name__.replace("_", " "), flush=True)
 

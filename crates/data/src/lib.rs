@@ -17,6 +17,8 @@ use regraft_pipelines as _;
 
 pub use pipeline::{Description, Pipeline, StepDescription};
 pub use records::Compression;
+#[doc(hidden)]
+pub use run::WorkersHeld;
 pub use run::{Cardinality, Elements, Epochs, RunOptions, Skipped};
 pub use stored::{Info, Layout, SaveOptions, Split, Stored};
 pub use structure::{Component, Structure};

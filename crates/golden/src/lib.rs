@@ -7,6 +7,7 @@ mod abridge;
 mod check;
 mod directives;
 mod fixture;
+mod snapshot;
 mod suite;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ mod values;
 pub use check::{Report, check, check_file};
 pub use directives::has_near_miss;
 pub use fixture::{ModelFile, Tool};
+pub use snapshot::check_snapshot;
 pub use suite::{Suite, diff};
 
 /// What is wrong with a fixture or with its result, in words.

@@ -28,7 +28,7 @@ pub use inventory;
 pub use lower::{LowerError, Lowered, evaluate, lower};
 pub use lowering::Lowering;
 pub use regraft_prim as prim;
-pub use run::{Delegate, Interpreter, interpreted_ops, seed_random_ops};
+pub use run::{Changes, Delegate, Interpreter, interpreted_ops, seed_random_ops};
 pub use semantics::TensorFlow;
 pub use signature::{Signature, attr, signature};
 pub use spec::{Computation, OpSpec, ShapeRule, can_evaluate, evaluated_ops, has_lowering};

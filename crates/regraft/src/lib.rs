@@ -42,19 +42,22 @@ use regraft_transforms as _;
 #[doc(hidden)]
 pub use allocator::Allocator;
 pub use check::{Assessment, Concession, Finding, Remedy, check};
+#[doc(hidden)]
+pub use cli::command;
 pub use cli::main;
 pub use compile::{CompileOptions, compile};
 pub use diff::{DiffKind, DiffPart, Difference, diff};
-pub use load::{LoadOptions, load, save};
+pub use load::{LoadOptions, load, save, select};
 pub use optimize::{Optimizer, Recipe, optimize};
 pub use plugin::{PLUGIN_TIMEOUT, with_plugins};
 pub use regraft_data as data;
 pub use regraft_formats::Extent;
 pub use regraft_ir::{self as ir, Diagnostic, Module, Result};
 pub use regraft_legalize::{Device, Target};
+pub use regraft_ops::Changes;
 pub use regraft_pass::Gap;
 pub use regraft_pass::{self as pass, prelude};
 pub use regraft_runtime::{Adapter, Backend, Emit, Isa, KernelProfile, Limits, Options, Profile, Session};
 pub use regraft_tensor::{self as tensor, Tensor};
-pub use run::{Named, bind_feeds, run};
+pub use run::{Named, bind_feeds, fit_feed, run};
 pub use verify::{Loss, LossMeter, Omission, OutputError, Verdict, VerifyOptions};

@@ -51,6 +51,14 @@ pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Module> {
     Ok(module)
 }
 
+/// Gives a loaded model the inputs and the outputs that `options` names, if it names any.
+pub fn select(module: &mut Module, options: &LoadOptions) -> Result<()> {
+    if options.names_tensors() {
+        interface::settle(&mut module.main, options).map_err(|error| module.locate(error))?;
+    }
+    Ok(())
+}
+
 /// A file's module as it is. A saved tf.data pipeline is a graph like any other.
 pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<Module> {
     if Pipeline::is_saved(path) {

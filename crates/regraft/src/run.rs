@@ -38,6 +38,11 @@ pub fn bind_feeds(module: &mut Module, feeds: Named) -> Result<Vec<Tensor>> {
     bind(module, feeds).map_err(|error| module.locate(error))
 }
 
+/// Checks and converts the tensor for one input, as [`bind_feeds`] does.
+pub fn fit_feed(module: &Module, input: &Port, tensor: Tensor) -> Result<Tensor> {
+    fitted(&module.main, input, tensor).map_err(|error| module.locate(error))
+}
+
 fn bind(module: &mut Module, feeds: Named) -> Result<Vec<Tensor>> {
     let graph = &mut module.main;
     let expected = graph.interface().inputs.clone();

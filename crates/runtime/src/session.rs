@@ -1,15 +1,15 @@
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, TryLockError};
 
 use regraft_ir::{Diagnostic, Module, Result};
-use regraft_ops::{Interpreter, infer_types};
+use regraft_ops::{Changes, Interpreter, infer_types};
 use regraft_tensor::Tensor;
 
 use crate::engine::Engine;
 use crate::partition::{self, Partition};
 use crate::region::Region;
 use crate::whole::Compiled;
-use crate::{Adapter, Profile};
+use crate::{Adapter, Profile, lock};
 
 /// What does a model's arithmetic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -118,18 +118,51 @@ impl Session {
 
     /// Computes the interface's outputs from its inputs, both in order.
     pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.run_until(inputs, &AtomicBool::new(false))
+    }
+
+    /// Like [`Session::run`], but once `stop` is set, an interpreted loop fails at its next round.
+    /// Generated code runs to its end.
+    pub fn run_until(&self, inputs: &[Tensor], stop: &AtomicBool) -> Result<Vec<Tensor>> {
         match &self.runner {
             Runner::Region(region) => {
                 Interpreter::check_inputs(&self.module, inputs)?;
                 region.run(inputs).map_err(|error| self.module.locate(error))
             }
-            Runner::Interpreter(interpreter) => {
-                interpreter.lock().unwrap_or_else(PoisonError::into_inner).run(inputs)
-            }
+            Runner::Interpreter(interpreter) => lock(interpreter).run_until(inputs, stop),
             Runner::Program(compiled, stepper) => {
                 Interpreter::check_inputs(&self.module, inputs)?;
-                stepper.run_unless(compiled, inputs).map_err(|error| self.module.locate(error))
+                stepper.run_unless(compiled, inputs, stop).map_err(|error| self.module.locate(error))
             }
+        }
+    }
+
+    /// What its calls have done to variables and tables. It waits for a call that may do more.
+    pub fn changes(&self) -> Result<Changes> {
+        self.interpreter().map_or_else(|| Ok(Changes::default()), |interpreter| lock(interpreter).changes())
+    }
+
+    /// Whether [`Session::changes`] would have to wait.
+    pub fn is_busy(&self) -> bool {
+        self.interpreter().is_some_and(|own| matches!(own.try_lock(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Takes over the [changes](Session::changes) of another session of this model.
+    pub fn apply(&self, changes: &Changes) -> Result<()> {
+        let applied = self.interpreter().map_or(Ok(()), |interpreter| lock(interpreter).apply(changes));
+        if let Runner::Program(compiled, _) = &self.runner
+            && !changes.variables.is_empty()
+        {
+            compiled.forget_programs();
+        }
+        applied
+    }
+
+    fn interpreter(&self) -> Option<&Mutex<Interpreter>> {
+        match &self.runner {
+            Runner::Region(_) => None,
+            Runner::Interpreter(interpreter) => Some(interpreter),
+            Runner::Program(_, stepper) => Some(&stepper.interpreter),
         }
     }
 
@@ -150,14 +183,14 @@ impl Session {
 }
 
 impl Stepper {
-    fn run_unless(&self, compiled: &Compiled, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+    fn run_unless(&self, compiled: &Compiled, inputs: &[Tensor], stop: &AtomicBool) -> Result<Vec<Tensor>> {
         let why = match compiled.run(inputs, &self.interpreter)? {
             Ok(outputs) => return Ok(outputs),
             Err(why) => why,
         };
         // A kernel knows only that something is wrong. The interpreter names the node and the value.
-        let mut interpreter = self.interpreter.lock().unwrap_or_else(PoisonError::into_inner);
-        let outputs = interpreter.run(inputs).and_then(|outputs| {
+        let mut interpreter = lock(&self.interpreter);
+        let outputs = interpreter.run_until(inputs, stop).and_then(|outputs| {
             if !self.is_allowed.load(Ordering::Relaxed) {
                 allow_stepping(&self.engine, &interpreter, &why)?;
                 self.is_allowed.store(true, Ordering::Relaxed);

@@ -32,14 +32,18 @@ def build(folder: Path, name: str, *, is_tuned: bool) -> Any:
     """With `is_tuned`, as TensorFlow's guide to performance advises. The elements are the same."""
     calls = tf.data.AUTOTUNE if is_tuned else None
     if name == "text":
-        vocabulary = tf.lookup.KeyValueTensorInitializer([f"w{n:x}" for n in range(WORDS)], np.arange(WORDS) + 2)
+        vocabulary = tf.lookup.KeyValueTensorInitializer(
+            [f"w{n:x}" for n in range(WORDS)], np.arange(WORDS) + 2
+        )
         table, lines = tf.lookup.StaticHashTable(vocabulary, 1), tf.data.TextLineDataset(folder / "lines.txt")
         dataset = lines.map(lambda line: table.lookup(tf.strings.split(line)), calls).padded_batch(64)
     elif name == "large":
         feature = {"pixels": tf.io.FixedLenFeature([], tf.string)}
         records = tf.data.TFRecordDataset(sorted(folder.glob("large-*")))
         parsed = records.map(lambda one: tf.io.parse_single_example(one, feature)["pixels"], calls)
-        dataset = parsed.map(lambda raw: tf.io.decode_raw(raw, tf.uint8), calls).shuffle(1000, seed=1).batch(32)
+        dataset = (
+            parsed.map(lambda raw: tf.io.decode_raw(raw, tf.uint8), calls).shuffle(1000, seed=1).batch(32)
+        )
     elif name == "records":
         records = tf.data.TFRecordDataset(sorted(folder.glob("records-*")))
         parsed = records.map(lambda one: tf.io.parse_single_example(one, FEATURES), calls)

@@ -97,7 +97,9 @@ def maps_and_filters() -> Any:
 
 @case
 def nested_structure() -> Any:
-    rows = Dataset.from_tensor_slices({"z": np.arange(10).reshape(5, 2), "a": (list("abcde"), np.arange(5) > 2)})
+    rows = Dataset.from_tensor_slices(
+        {"z": np.arange(10).reshape(5, 2), "a": (list("abcde"), np.arange(5) > 2)}
+    )
     return rows.map(lambda row: (None, Pair(row["z"], row["a"]))).batch(2, drop_remainder=True)
 
 
@@ -221,6 +223,65 @@ def random_source() -> Any:
 
 
 @case
+def seeded_op_in_each_call() -> Any:
+    @tf.function  # type: ignore[untyped-decorator]
+    def draw() -> Any:
+        return tf.random.uniform([], 0, 1000, tf.int64, seed=3)
+
+    @tf.function  # type: ignore[untyped-decorator]
+    def nested() -> Any:
+        return draw()
+
+    def add(x: Any) -> Any:
+        return x + draw()
+
+    def mixed(x: Any) -> Any:
+        _, total = tf.while_loop(lambda i, _: i < 2, lambda i, sum: (i + 1, sum + draw()), (0, x))
+        return draw(), draw(), nested(), nested(), tf.cond(x % 2 == 0, draw, nested), total
+
+    return Dataset.range(4).map(add).map(add).map(mixed)
+
+
+@case
+def seeded_op_in_each_use() -> Any:
+    noisy = Dataset.range(3).map(lambda x: x + tf.random.uniform([], 0, 1000, tf.int64, seed=4))
+    within = Dataset.range(3).flat_map(
+        lambda _: Dataset.range(2).map(lambda x: x + tf.random.uniform([], 0, 1000, tf.int64, seed=4))
+    )
+    return Dataset.zip(noisy.concatenate(noisy), noisy.repeat(2), within)
+
+
+@case
+def random_crops() -> Any:
+    boxes = tf.constant([[[0.1, 0.2, 0.5, 0.9], [0.6, 0.0, 0.95, 0.3]]])
+
+    def crops(x: Any) -> Any:
+        size, image = tf.stack([5 + x * 37 % 400, 4 + x * 91 % 500, 3]), tf.image
+        whole = {"use_image_if_no_bounding_boxes": True, "area_range": [0.08, 1.0], "max_attempts": 3}
+        return (
+            *image.sample_distorted_bounding_box(size, boxes, seed=2, min_object_covered=0.8),
+            *image.stateless_sample_distorted_bounding_box(size, tf.zeros([1, 0, 4]), [x, 1], **whole),
+        )
+
+    return Dataset.range(12).map(crops)
+
+
+@case
+def serialized_tensors() -> Any:
+    def there_and_back(x: Any) -> Any:
+        tensors = [x, tf.fill([2, x], 0.5), tf.strings.as_string(tf.range(x))]
+        strings = [tf.io.serialize_tensor(tensor) for tensor in tensors]
+        return (*strings, *(tf.io.parse_tensor(text, own.dtype) for text, own in zip(strings, tensors)))
+
+    return Dataset.range(3).map(there_and_back)
+
+
+@case
+def resampled() -> Any:
+    return Dataset.range(40).rejection_resample(lambda x: tf.cast(x % 4 == 0, tf.int32), [0.5, 0.5], seed=3)
+
+
+@case
 def seeded_random_op() -> Any:
     noisy = Dataset.range(4).map(lambda x: x + 10 * tf.random.uniform([2], 0, 100, tf.int64, seed=6))
     return noisy.repeat(2).prefetch(1)
@@ -258,7 +319,9 @@ def group_by_window() -> Any:
 
 @case
 def buckets() -> Any:
-    return shuffled(11).map(tf.range).bucket_by_sequence_length(lambda row: tf.shape(row)[0], [3, 7], [2, 3, 2])
+    return (
+        shuffled(11).map(tf.range).bucket_by_sequence_length(lambda row: tf.shape(row)[0], [3, 7], [2, 3, 2])
+    )
 
 
 @case
@@ -307,7 +370,9 @@ def sparse() -> Any:
 
 @case
 def records() -> Any:
-    parsed = tf.data.TFRecordDataset(shards()).map(lambda one: tf.io.parse_single_example(one, FIXED | VARYING))
+    parsed = tf.data.TFRecordDataset(shards()).map(
+        lambda one: tf.io.parse_single_example(one, FIXED | VARYING)
+    )
     return parsed.shuffle(5, seed=1).batch(4)
 
 
@@ -338,7 +403,9 @@ def vocabulary_file() -> Any:
     whole, number = tf.lookup.TextFileIndex.WHOLE_LINE, tf.lookup.TextFileIndex.LINE_NUMBER
     words = tf.lookup.TextFileInitializer("files/words.txt", tf.string, whole, tf.int64, number)
     table = tf.lookup.StaticVocabularyTable(words, 3)
-    cleaned = tf.data.TextLineDataset("files/lines.txt").map(lambda x: tf.strings.regex_replace(x, "[^a-z ]", ""))
+    cleaned = tf.data.TextLineDataset("files/lines.txt").map(
+        lambda x: tf.strings.regex_replace(x, "[^a-z ]", "")
+    )
     return cleaned.batch(4).map(lambda lines: table.lookup(tf.strings.split(lines).to_tensor()))
 
 
@@ -369,7 +436,7 @@ def images() -> Any:
 def captured_state() -> Any:
     weights = tf.Variable([[1.0, 2.0], [3.0, 4.0]])
     table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, -1.0)
-    table.insert(np.int64([1, 2]), [0.5, 8.0])
+    table.insert(np.array([1, 2], np.int64), [0.5, 8.0])
 
     def project(x: Any) -> Any:
         row = tf.cond(x % 2 == 0, lambda: tf.ones([1, 2]), lambda: tf.fill([1, 2], table.lookup(x)))

@@ -97,6 +97,16 @@ def tract() -> Peer:
     return Peer(tract.version(), load)
 
 
+def regraft_python() -> Peer:
+    import regraft
+
+    def load(path: Path, threads: int, x: Any) -> Callable[[], Any]:
+        model = regraft.load(path, inputs="x", outputs="Identity")
+        return lambda: model.run({"x": x}, threads=threads, fallback=False)["Identity"]
+
+    return Peer(regraft.__version__, load)
+
+
 PEERS: dict[str, Callable[[], Peer]] = {
     "onnxruntime": onnxruntime,
     "openvino": openvino,
@@ -105,6 +115,7 @@ PEERS: dict[str, Callable[[], Peer]] = {
     "tensorflow": lambda: tensorflow(jit=False),
     "xla": lambda: tensorflow(jit=True),
     "tract": tract,
+    "regraft-python": regraft_python,
 }
 
 

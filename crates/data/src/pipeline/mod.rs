@@ -1,23 +1,27 @@
 //! A pipeline's steps, apart from any run of them.
 
+pub(crate) mod builder;
 mod describe;
 mod detach;
 pub(crate) mod envelope;
 mod file;
 pub(crate) mod outline;
+mod shard;
+mod streams;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use regraft_datasets::{Files, paths};
 use regraft_formats::parts;
-use regraft_ir::{Diagnostic, Module, Result, Rewriter, Value};
+use regraft_ir::{Diagnostic, Graph, Module, Node, Result, Rewriter, Value};
 use regraft_ops::TensorFlow;
 use regraft_ops::datasets::{element_types, return_node};
 use regraft_tensor::Bytes;
 
 pub use self::describe::{Description, StepDescription};
-use crate::{Component, Epochs, RunOptions, Structure, code};
+use crate::run::stated_cardinality;
+use crate::{Cardinality, Component, Epochs, RunOptions, Structure, code};
 
 /// Where a module carries what a GraphDef has no place for.
 const STRUCTURE: &str = "element_spec";
@@ -55,9 +59,9 @@ impl Pipeline {
         file::is_saved(path.as_ref())
     }
 
-    /// From the bytes that `Dataset._as_serialized_graph` gives.
-    pub fn from_graph_def(graph_def: Bytes, structure: Structure) -> Result<Pipeline> {
-        Pipeline::new(parts::import_graph(&graph_def)?, Some(structure), PathBuf::new())
+    /// From the bytes that `Dataset._as_serialized_graph` gives. Without a structure, an element is a flat tuple.
+    pub fn from_graph_def(graph_def: Bytes, structure: Option<Structure>) -> Result<Pipeline> {
+        Pipeline::new(parts::import_graph(&graph_def)?, structure, PathBuf::new())
     }
 
     /// From a pipeline's graph, such as what passes have made of [`Pipeline::into_module`].
@@ -171,6 +175,22 @@ impl Pipeline {
         Epochs::new(self, options).map_err(|error| self.module.locate(error))
     }
 
+    /// Every `count`-th element, from that at `index` on. The trailing maps and batches do only that share of their work.
+    pub fn shard(&self, count: u32, index: u32) -> Result<Pipeline> {
+        Ok(Pipeline { module: Arc::new(shard::shard(&self.module, count, index)?), ..self.clone() })
+    }
+
+    /// How many elements an epoch has, as far as the steps tell without being run.
+    pub fn cardinality(&self) -> Cardinality {
+        stated_cardinality(&self.module)
+    }
+
+    /// The same steps, where no two calls share a seeded op.
+    pub(crate) fn with_separate_streams(&self) -> Result<Pipeline> {
+        let module = streams::separated(&self.module)?.map_or_else(|| self.module.clone(), Arc::new);
+        Ok(Pipeline { module, ..self.clone() })
+    }
+
     /// How the components of each element nest.
     pub fn structure(&self) -> &Structure {
         &self.structure
@@ -241,4 +261,11 @@ impl Pipeline {
         }
         Ok(Pipeline { module: Arc::new(module), ..self.clone() })
     }
+}
+
+/// The graph with other nodes, of which the first have the ids of its own.
+pub(crate) fn with_nodes(graph: &Graph, nodes: Vec<Node>) -> Result<Graph> {
+    let mut replaced = Graph::from_nodes(nodes)?;
+    replaced.set_interface(graph.interface().clone());
+    Ok(if graph.is_body() { replaced.into_body() } else { replaced })
 }

@@ -157,9 +157,11 @@ kept! {
     }, archive.items::<(K, V), _>();
     [] Philox: |stream, archive| archive.list(stream.state().iter()),
         archive.get::<Vec<u64>>()?.try_into().map(Philox::resume).map_err(|_| damaged());
-    [] Site: |site, archive| ((site.entropy, site.depth), (site.is_once, site.is_prefetched)).save(archive), {
-        let ((entropy, depth), (is_once, is_prefetched)) = archive.get()?;
-        Ok(Site { entropy, depth, is_once, is_prefetched })
+    [] Site: |site, archive| {
+        (((site.entropy, site.place), site.depth), (site.is_once, site.is_prefetched)).save(archive)
+    }, {
+        let (((entropy, place), depth), (is_once, is_prefetched)) = archive.get()?;
+        Ok(Site { entropy, place, depth, is_once, is_prefetched })
     };
     [] Event: |event, archive| match event {
         Event::Epoch(dataset, epoch) => archive.tagged(*epoch, &Some(dataset.clone())),

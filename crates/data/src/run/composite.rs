@@ -1,10 +1,12 @@
 //! The ops that only pipelines use: they hide ragged tensors, sparse tensors and datasets in variants, take them
-//! out again, or decompress.
+//! out again, decompress, or put a tensor in a string.
 
 use std::io::Read;
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use regraft_formats::parts::{export_shape, import_tensor};
 use regraft_ir::{FromAttr, Node, Result};
+use regraft_proto::{Message, TensorProto};
 use regraft_tensor::{DType, Tensor};
 
 use crate::code::bad_step;
@@ -28,6 +30,8 @@ pub(super) fn kernel(node: &Node) -> Option<Kernel> {
             |_, operands| Ok(vec![Tensor::stack(operands.iter()).map_err(bad_step)?])
         }
         "DecodeCompressed" => decompress,
+        "SerializeTensor" => serialize,
+        "ParseTensor" => parse,
         _ => return None,
     })
 }
@@ -80,6 +84,32 @@ fn decompress(node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     };
     let strings = operands[0].strings().map_err(bad_step)?.iter().map(inflate).collect::<Result<_>>()?;
     Ok(vec![Tensor::from_strings(operands[0].dims(), strings).map_err(bad_step)?])
+}
+
+fn serialize(_: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    let (tensor, mut proto) = (&operands[0], TensorProto::default());
+    (proto.dtype, proto.tensor_shape) = (tensor.dtype().number(), Some(export_shape(&tensor.shape())));
+    match tensor.strings() {
+        Ok(strings) => proto.string_val = strings.into(),
+        Err(_) => proto.tensor_content = tensor.bytes().map_err(bad_step)?,
+    }
+    Ok(vec![Tensor::string(proto.encode_to_vec())])
+}
+
+fn parse(node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    let proto = TensorProto::decode(one_string(&operands[0])?);
+    let tensor = import_tensor(&proto.map_err(|_| bad_step("the string holds no tensor"))?)?;
+    match setting::<DType>(node, "out_type")? {
+        wanted if wanted == tensor.dtype() => Ok(vec![tensor]),
+        wanted => Err(bad_step(format!("the string holds a tensor of {}, not of {wanted}", tensor.dtype()))),
+    }
+}
+
+pub(super) fn one_string(tensor: &Tensor) -> Result<regraft_tensor::Bytes> {
+    match &*tensor.strings().map_err(bad_step)? {
+        [only] if tensor.rank() == 0 => Ok(only.clone()),
+        _ => Err(bad_step(format!("expected one string, found {tensor:?}"))),
+    }
 }
 
 fn sparse(operands: &[Tensor]) -> Sparse {

@@ -80,6 +80,8 @@ pub(super) fn is_pause<T>(outcome: &Result<T>) -> bool {
 pub(super) struct Site {
     /// The source of its unseeded random numbers. It follows from the epoch's, so a position decides them all.
     pub(super) entropy: u64,
+    /// The same for all passes and calls of one use of a step, which share the streams of seeded ops.
+    pub(super) place: u64,
     pub(super) depth: usize,
     /// Whether its step is opened only once in an epoch.
     pub(super) is_once: bool,
@@ -89,17 +91,18 @@ pub(super) struct Site {
 
 impl Site {
     pub(super) fn top(entropy: u64) -> Site {
-        Site { entropy, depth: 0, is_once: true, is_prefetched: false }
+        Site { entropy, place: 0, depth: 0, is_once: true, is_prefetched: false }
     }
 
     /// The site of the input at this position.
     pub(super) fn child(self, number: u64) -> Site {
-        Site { entropy: mix(self.entropy, number), depth: self.depth + 1, is_prefetched: false, ..self }
+        let (entropy, place) = (mix(self.entropy, number), mix(self.place, number));
+        Site { entropy, place, depth: self.depth + 1, is_prefetched: false, ..self }
     }
 
     /// The site of one of many calls, or of many passes over an input.
     pub(super) fn turn(self, number: u64) -> Site {
-        Site { is_once: false, ..self.child(!number) }
+        Site { is_once: false, place: self.place, ..self.child(!number) }
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) struct Step {
     pub(super) open: Open,
     /// Of the functions that it calls.
     pub(super) facts: Facts,
-    /// Whether its dataset, or one of its functions, has several users.
+    /// Whether its dataset has several users.
     pub(super) is_shared: bool,
     operands: Vec<(&'static str, Range<usize>)>,
 }

@@ -19,6 +19,9 @@ use crate::code::bad_step;
 /// What a function is put through before it runs. None of them changes a result.
 const PASSES: &str = "dce,remove-identities,fold-constants(exact),prune-controls,cse,simplify-splits,simplify,remove-identities,dce";
 
+const SAVE_INSTEAD: &str =
+    "the pipeline can still be saved, and run by TensorFlow; docs/ops.md lists the ops that regraft computes";
+
 thread_local! {
     /// The calls that this thread is in, for the delegates in their functions.
     static CALLS: RefCell<Vec<Frame>> = const { RefCell::new(Vec::new()) };
@@ -37,7 +40,8 @@ pub(super) fn current_call(node: usize) -> Option<(Arc<Run>, Site)> {
         let Frame { run, site, uses } = calls.last_mut()?;
         let count = uses.entry(node).or_default();
         *count += 1;
-        Some((run.clone(), Site { entropy: mix(mix(site.entropy, node as u64), *count), ..*site }))
+        let (entropy, place) = (mix(mix(site.entropy, node as u64), *count), mix(site.place, !(node as u64)));
+        Some((run.clone(), Site { entropy, place, ..*site }))
     })
 }
 
@@ -76,7 +80,13 @@ impl Function {
             .map(|name| (name.clone(), library.functions[name].clone()))
             .collect();
         let module = Module { main, functions, versions: library.versions.clone(), ..Module::default() };
-        Interpreter::new(&module)?;
+        Interpreter::new(&module).map_err(|error| match error.code() {
+            Interpreter::CANNOT_RUN => {
+                let own = Diagnostic::new(error.code(), error.message()).help(SAVE_INSTEAD);
+                error.node().into_iter().fold(own, Diagnostic::at_node)
+            }
+            _ => error,
+        })?;
         let module = Pipeline::parse(PASSES, &Registry::linked()?)?.run(module, &mut [])?;
         let has_delegates =
             module.graphs().any(|(_, graph)| graph.nodes().any(|(_, node)| Delegate::of(node).is_some()));

@@ -12,6 +12,7 @@ use regraft_runtime::Options;
 use regraft_tensor::{DType, Shape, Tensor};
 use rustc_hash::FxHashMap;
 
+use super::composite::one_string;
 use super::dataset::{Dataset, Step};
 use super::disk::Disk;
 use super::facts::{self, Facts};
@@ -20,6 +21,7 @@ use super::rewrites::Rewrites;
 use super::{composite, fresh_entropy, lock, steps};
 use crate::code::{self, bad_step};
 use crate::pipeline::outline::Outline;
+use crate::pipeline::with_nodes;
 use crate::{Pipeline, variants};
 
 /// What stands for the seed generator or the cache that a step is given; a [`Dataset`] has its own.
@@ -46,9 +48,6 @@ impl Library {
         let changes_state = outline.nodes(original).find_map(|(function, _, node)| {
             Some((function?.clone(), node.name.clone())).filter(|_| facts::changes_state(node))
         });
-        let mut users = FxHashMap::<_, usize>::default();
-        let called = outline.nodes(original).flat_map(|(_, _, node)| original.callees(node));
-        called.for_each(|name| *users.entry(name.clone()).or_default() += 1);
         let mut library = Library {
             pipeline: pipeline.clone(),
             disk: Disk { root: pipeline.root().to_owned() },
@@ -64,7 +63,7 @@ impl Library {
         for ((function, graph), (_, replaced)) in original.graphs().zip(module.graphs_mut()) {
             let located =
                 |error: Diagnostic| function.into_iter().cloned().fold(error, Diagnostic::in_function);
-            *replaced = library.substitute(function, graph, &users).map_err(located)?;
+            *replaced = library.substitute(function, graph).map_err(located)?;
         }
         library.module = module;
         Ok(library)
@@ -109,12 +108,7 @@ impl Library {
     }
 
     /// A copy of the graph with the same ids, since an imported one has no gaps among them.
-    fn substitute(
-        &mut self,
-        function: Option<&Name>,
-        graph: &Graph,
-        users: &FxHashMap<Name, usize>,
-    ) -> Result<Graph> {
+    fn substitute(&mut self, function: Option<&Name>, graph: &Graph) -> Result<Graph> {
         let mut nodes: Vec<Node> = graph.nodes().map(|(_, node)| node.clone()).collect();
         for (id, node) in graph.nodes() {
             let Some(number) = self.outline.number(function, id) else { continue };
@@ -130,16 +124,12 @@ impl Library {
                     ..filler.with_attr("Tkey", key).with_attr("Tval", value)
                 };
                 nodes.push(reader);
-            } else if let Some(delegate) =
-                self.delegate(function, graph, id, number, users).map_err(at_node)?
-            {
+            } else if let Some(delegate) = self.delegate(function, graph, id, number).map_err(at_node)? {
                 let own = &mut nodes[id.index()];
                 (own.op, own.attrs) = (delegate.op, delegate.attrs);
             }
         }
-        let mut replaced = Graph::from_nodes(nodes)?;
-        replaced.set_interface(graph.interface().clone());
-        Ok(if graph.is_body() { replaced.into_body() } else { replaced })
+        with_nodes(graph, nodes)
     }
 
     fn delegate(
@@ -148,7 +138,6 @@ impl Library {
         graph: &Graph,
         id: NodeId,
         number: usize,
-        users: &FxHashMap<Name, usize>,
     ) -> Result<Option<Node>> {
         let (node, disk) = (graph[id].clone(), self.disk.clone());
         if let Some(expected) = regraft_ops::signature(&node.op)
@@ -185,6 +174,8 @@ impl Library {
                 names.sort();
                 Ok(vec![Tensor::from_strings(&[names.len()], names).map_err(bad_step)?])
             }),
+            // It is how `rejection_resample` remarks on its own progress.
+            "Print" => Delegate::node(|operands| Ok(operands[..1].to_vec())),
             "PrintV2" => Delegate::node(|operands| {
                 tracing::warn!(
                     "{}",
@@ -193,7 +184,7 @@ impl Library {
                 Ok(Vec::new())
             }),
             op if op.contains("Dataset") && regraft_ops::signature(op).is_some() => {
-                let step = self.step(function, graph, id, number, users)?;
+                let step = self.step(function, graph, id, number)?;
                 Delegate::node(move |operands| {
                     let entropy = current_call(number).map_or_else(fresh_entropy, |(_, site)| site.entropy);
                     let dataset = Dataset::new(step.clone(), operands.to_vec(), entropy)?;
@@ -219,7 +210,6 @@ impl Library {
         graph: &Graph,
         id: NodeId,
         number: usize,
-        users: &FxHashMap<Name, usize>,
     ) -> Result<Arc<Step>> {
         let (module, node) = (self.pipeline.module(), &graph[id]);
         let open = steps::opener(stem(&node.op)).ok_or_else(|| {
@@ -227,9 +217,8 @@ impl Library {
                 .help("the pipeline can still be saved, and run by TensorFlow; docs/data.md lists the steps that regraft runs")
         })?;
         let (mut step, callees) = (Step::new(number, node.clone(), open), module.callees(node));
-        let shares_function = facts::reachable(module, callees.clone()).iter().any(|name| users[*name] > 1);
         step.facts = Facts::of(module, callees, self.changes_state.is_some());
-        step.is_shared = graph.users(id.result(0)).count() > 1 || shares_function && step.facts.is_seeded;
+        step.is_shared = graph.users(id.result(0)).count() > 1;
         step.function = function.cloned();
         Ok(self.steps.entry(number).or_insert(Arc::new(step)).clone())
     }
@@ -259,13 +248,6 @@ impl Library {
     }
 }
 
-fn one_string(tensor: &Tensor) -> Result<regraft_tensor::Bytes> {
-    match &*tensor.strings().map_err(bad_step)? {
-        [only] if tensor.rank() == 0 => Ok(only.clone()),
-        _ => Err(bad_step(format!("expected one string, found {tensor:?}"))),
-    }
-}
-
 fn variant_constant(node: &Node) -> Result<Tensor> {
     let encoded = match node.attrs.get("value") {
         Some(Attr::Opaque(bytes)) => AttrValue::decode(bytes.clone()).ok().and_then(|attr| attr.value),
@@ -283,7 +265,7 @@ fn draw(node: &Node, number: usize, [seed, seed2]: [i64; 2], operands: &[Tensor]
     match (seed, seed2) {
         (0, 0) => draw_from(&mut Philox::at(site.entropy, 0), node, operands),
         _ => draw_from(
-            lock(&run.streams).entry(number).or_insert_with(|| Philox::seeded(seed, seed2)),
+            lock(&run.streams).entry(site.place).or_insert_with(|| Philox::seeded(seed, seed2)),
             node,
             operands,
         ),

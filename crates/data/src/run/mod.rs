@@ -35,6 +35,7 @@ use self::cursor::{Context, Event, Input, Site};
 use self::dataset::Dataset;
 use self::library::Library;
 use self::workers::Workers;
+pub use self::workers::WorkersHeld;
 use crate::{Component, Pipeline, Structure, Value, code};
 
 /// How to run a pipeline.
@@ -62,8 +63,8 @@ struct Started {
 struct Run {
     started: Arc<Started>,
     workers: Workers,
-    /// By node's number, the streams of seeded random ops.
-    streams: Mutex<BTreeMap<usize, Philox>>,
+    /// By [place](Site::place), the streams of seeded random ops.
+    streams: Mutex<BTreeMap<u64, Philox>>,
     /// Whether cursors are opened only to be given a saved state, and so must not start.
     is_resuming: AtomicBool,
 }
@@ -90,7 +91,7 @@ pub struct Skipped {
 
 impl Epochs {
     pub(crate) fn new(pipeline: &Pipeline, options: &RunOptions) -> Result<Epochs> {
-        let library = Library::new(pipeline, &options.execution)?;
+        let library = Library::new(&pipeline.with_separate_streams()?, &options.execution)?;
         let landmarks = library.evaluate_main()?;
         Ok(Epochs(Arc::new(Started { library, landmarks, skip_damaged: options.skip_damaged })))
     }
@@ -98,11 +99,6 @@ impl Epochs {
     /// The steps that it runs.
     pub fn pipeline(&self) -> &Pipeline {
         &self.0.library.pipeline
-    }
-
-    /// How many elements an epoch has, as far as the steps tell without being run.
-    pub fn cardinality(&self) -> Cardinality {
-        stated_cardinality(self.pipeline().module())
     }
 
     /// Starts the next epoch.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Condvar, Mutex, Once, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError, RwLock, RwLockWriteGuard};
 use std::thread;
 
 use super::lock;
@@ -12,8 +12,21 @@ const STACK_BYTES: usize = 16 << 20;
 
 pub(super) struct Workers {
     count: usize,
-    started: Once,
-    queue: Arc<Queue>,
+    /// With the id of the process that has its threads. A child of `fork` starts its own.
+    queue: Mutex<Option<(u32, Arc<Queue>)>>,
+}
+
+/// Each worker holds it for each of its jobs.
+static AT_WORK: RwLock<()> = RwLock::new(());
+
+/// While it lives, no pipeline's worker is at a job. A process can then fork, and its child go on with any iterator.
+pub struct WorkersHeld(#[expect(dead_code)] RwLockWriteGuard<'static, ()>);
+
+impl WorkersHeld {
+    /// Waits for the jobs that have been begun.
+    pub fn acquire() -> WorkersHeld {
+        WorkersHeld(AT_WORK.write().unwrap_or_else(PoisonError::into_inner))
+    }
 }
 
 #[derive(Default)]
@@ -46,7 +59,7 @@ pub(super) struct Task<T>(Arc<Slot<T>>);
 impl Workers {
     /// With one thread there are no workers.
     pub(super) fn new(threads: usize) -> Workers {
-        Workers { count: if threads > 1 { threads } else { 0 }, started: Once::new(), queue: Arc::default() }
+        Workers { count: if threads > 1 { threads } else { 0 }, queue: Mutex::default() }
     }
 
     pub(super) fn count(&self) -> usize {
@@ -54,24 +67,35 @@ impl Workers {
     }
 
     pub(super) fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Task<T> {
-        self.started.call_once(|| {
-            for index in 0..self.count {
-                let (queue, builder) = (self.queue.clone(), thread::Builder::new().stack_size(STACK_BYTES));
-                // Without the thread, its tasks are done by those who wait for them.
-                _ = builder.name(format!("regraft-data-{index}")).spawn(move || queue.serve());
-            }
-        });
         let slot = Arc::new(Slot { stage: Mutex::new(Stage::Waiting(Box::new(work))), done: Condvar::new() });
-        lock(&self.queue.state).0.push_back(slot.clone());
-        self.queue.changed.notify_one();
+        let mut own = lock(&self.queue);
+        std::mem::forget(own.take_if(|(process, _)| *process != std::process::id()));
+        let (_, queue) = own.get_or_insert_with(|| (std::process::id(), self.start()));
+        lock(&queue.state).0.push_back(slot.clone());
+        queue.changed.notify_one();
         Task(slot)
+    }
+
+    fn start(&self) -> Arc<Queue> {
+        let queue = Arc::<Queue>::default();
+        for index in 0..self.count {
+            let (queue, builder) = (queue.clone(), thread::Builder::new().stack_size(STACK_BYTES));
+            // Without the thread, its tasks are done by those who wait for them.
+            _ = builder.name(format!("regraft-data-{index}")).spawn(move || queue.serve());
+        }
+        queue
     }
 }
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        lock(&self.queue.state).1 = true;
-        self.queue.changed.notify_all();
+        match lock(&self.queue).take() {
+            Some((process, queue)) if process == std::process::id() => {
+                lock(&queue.state).1 = true;
+                queue.changed.notify_all();
+            }
+            inherited => std::mem::forget(inherited),
+        }
     }
 }
 
@@ -82,7 +106,9 @@ impl Queue {
                 .changed
                 .wait_while(lock(&self.state), |(jobs, is_closed)| jobs.is_empty() && !*is_closed);
             let Some(job) = waited.unwrap_or_else(PoisonError::into_inner).0.pop_front() else { return };
+            let _at_work = AT_WORK.read();
             job.attempt();
+            drop(job);
         }
     }
 }

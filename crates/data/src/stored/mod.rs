@@ -1,6 +1,5 @@
 //! Datasets in folders, in the two layouts that TensorFlow's world reads.
 
-mod builder;
 mod info;
 mod names;
 pub(crate) mod snapshot;

@@ -7,8 +7,8 @@ use regraft_formats::parts;
 use regraft_ir::{Attr, Diagnostic, Module, Result};
 use regraft_tensor::{DType, Tensor};
 
-use super::builder::{Builder, function};
 use super::{Info, Output, SaveOptions, Source, checked, names_in};
+use crate::pipeline::builder::{Builder, function};
 use crate::records::Stream;
 use crate::{Compression, Structure, Value, code, variants};
 

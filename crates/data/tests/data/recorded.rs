@@ -9,12 +9,20 @@ fn every_pipeline_gives_tensorflows_elements_epoch_after_epoch() {
         for threads in [1, 3] {
             let (epochs, expected) = (start(&pipeline(&name), threads), expected(&name));
             assert_eq!([(); 3].map(|()| epoch(&epochs)), expected[..], "{name} on {threads} thread(s)");
-            let count = epochs.cardinality();
+            let count = epochs.pipeline().cardinality();
             assert!(
                 [Cardinality::Unknown, Cardinality::Exactly(expected[0].len() as u64)].contains(&count),
                 "{name} states {count}"
             );
         }
+    }
+}
+
+#[test]
+fn a_shard_has_every_third_element() {
+    for (name, index) in recorded_names().into_iter().zip((0..3).cycle()) {
+        let wanted = Vec::from_iter(expected(&name).remove(0).into_iter().skip(index).step_by(3));
+        assert_eq!(epoch(&start(&pipeline(&name).shard(3, index as u32).unwrap(), 2)), wanted, "{name}");
     }
 }
 

@@ -7,7 +7,7 @@ use super::checked::{one_integer, setting};
 use super::shape::listed_shape;
 use crate::lowering::ensure;
 use crate::random::distributions::Distribution::{self, Between, Bits, Normal, Truncated, Uniform};
-use crate::random::{PHILOX, Philox, rejection, require_philox, samples};
+use crate::random::{PHILOX, Philox, crops, rejection, require_philox, samples};
 use crate::{Computation, Effects, Lowered, Lowering, OpSpec, register_ops};
 
 register_ops! {
@@ -30,6 +30,8 @@ register_ops! {
         Ok(vec![rejection::poisson(&mut |_| stream.clone(), setting(node, "dtype")?, &shape, rates)?])
     });
     "StatelessMultinomial" => OpSpec::computed(multinomial).shapes(multinomial_shape);
+    "StatelessSampleDistortedBoundingBox" => OpSpec::computed(crop)
+        .shapes(|_| Ok(vec![Shape::known(&[3]), Shape::known(&[3]), Shape::known(&[1, 1, 4])]));
     "StatelessShuffle" => OpSpec::computed(shuffle).shapes(super::same_shape);
     "StatelessRandomGetKeyCounter" | "StatelessRandomGetKeyCounterAlg" => OpSpec::computed(key_and_counter)
         .shapes(|_| Ok(vec![Shape::known(&[1]), Shape::known(&[2]), Shape::scalar()]));
@@ -92,6 +94,11 @@ pub(super) fn multinomial_shape(cx: &mut Lowering<'_>) -> Lowered<Vec<Shape>> {
 fn shuffle(_: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
     let stream = stream(&operands[1..])?;
     Ok(vec![samples::shuffle(&mut |_| stream.clone(), &operands[0])?])
+}
+
+fn crop(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {
+    let stream = stream(&operands[3..])?;
+    crops::crop(&mut |_| stream.clone(), node, operands)
 }
 
 fn key_and_counter(node: &Node, operands: &[Tensor]) -> Lowered<Vec<Tensor>> {

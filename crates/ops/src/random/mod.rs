@@ -1,5 +1,6 @@
 //! TensorFlow's random numbers, which its stateful ops, its stateless ops and its datasets all draw alike.
 
+pub(crate) mod crops;
 pub(crate) mod distributions;
 mod philox;
 pub(crate) mod rejection;

@@ -1,5 +1,7 @@
 //! Carries out plans.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use regraft_ir::{Diagnostic, Graph, Module, Node, Result};
 use regraft_tensor::{DType, Tensor};
 use smallvec::SmallVec;
@@ -55,6 +57,7 @@ pub(super) struct Machine<'a> {
     state: &'a mut State,
     depth: usize,
     iterations_left: u64,
+    stop: &'a AtomicBool,
 }
 
 impl<'a> Machine<'a> {
@@ -63,11 +66,15 @@ impl<'a> Machine<'a> {
         library: &'a Library,
         state: &'a mut State,
         max_iterations: u64,
+        stop: &'a AtomicBool,
     ) -> Machine<'a> {
-        Machine { module, library, state, depth: 0, iterations_left: max_iterations }
+        Machine { module, library, state, depth: 0, iterations_left: max_iterations, stop }
     }
 
     fn count_iteration(&mut self) -> Result<()> {
+        if self.stop.load(Ordering::Relaxed) {
+            return Err(Diagnostic::new(code::ENDLESS, "the call has been stopped"));
+        }
         let endless =
             || Diagnostic::new(code::ENDLESS, "a loop has not ended within the limit of iterations");
         self.iterations_left = self.iterations_left.checked_sub(1).ok_or_else(endless)?;

@@ -15,6 +15,7 @@ mod plan;
 mod tests;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use regraft_ir::{Module, Node, NodeId, Result, Value};
 use regraft_tensor::Tensor;
@@ -23,7 +24,7 @@ use rustc_hash::FxHashMap;
 pub use self::delegate::Delegate;
 use self::execute::Machine;
 use self::kernels::State;
-pub use self::kernels::{draw_from, interpreted_ops, seed_random_ops};
+pub use self::kernels::{Changes, draw_from, interpreted_ops, seed_random_ops};
 use self::library::Library;
 use self::plan::{Order, Plan, Request};
 
@@ -39,6 +40,8 @@ mod code {
     pub(super) const ENDLESS: u16 = 359;
     pub(super) const NOT_AN_ASSET: u16 = 361;
 }
+
+static NEVER: AtomicBool = AtomicBool::new(false);
 
 /// Runs a module one node at a time, in a repeatable order. Variables and tables keep their contents between calls.
 ///
@@ -79,6 +82,7 @@ impl Interpreter {
             max_iterations: u64::MAX,
         };
         interpreter.evaluate(&[], &[], &initializers)?;
+        interpreter.state.settle();
         Ok(interpreter)
     }
 
@@ -105,8 +109,23 @@ impl Interpreter {
 
     /// Computes the interface's outputs from its inputs, both in order, and runs its targets.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.run_until(inputs, &NEVER)
+    }
+
+    /// Like [`Interpreter::run`], but a loop fails at its next round once `stop` is set.
+    pub fn run_until(&mut self, inputs: &[Tensor], stop: &AtomicBool) -> Result<Vec<Tensor>> {
         Interpreter::check_inputs(&self.module, inputs)?;
-        self.execute(&self.call.clone(), inputs.to_vec())
+        self.execute(&self.call.clone(), inputs.to_vec(), stop)
+    }
+
+    /// What its calls have done to variables and tables.
+    pub fn changes(&self) -> Result<Changes> {
+        self.state.changes().map_err(|error| self.module.locate(error))
+    }
+
+    /// Takes over the [changes](Interpreter::changes) of another interpreter of this model.
+    pub fn apply(&mut self, changes: &Changes) -> Result<()> {
+        self.state.apply(changes).map_err(|error| self.module.locate(error))
     }
 
     /// Checks a call's inputs against the number, element types and shapes that the module declares.
@@ -134,11 +153,12 @@ impl Interpreter {
                 plan
             }
         };
-        self.execute(&plan, tensors)
+        self.execute(&plan, tensors, &NEVER)
     }
 
-    fn execute(&mut self, plan: &Plan, feeds: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        let mut machine = Machine::new(&self.module, &self.library, &mut self.state, self.max_iterations);
+    fn execute(&mut self, plan: &Plan, feeds: Vec<Tensor>, stop: &AtomicBool) -> Result<Vec<Tensor>> {
+        let mut machine =
+            Machine::new(&self.module, &self.library, &mut self.state, self.max_iterations, stop);
         machine.run(&self.module.main, plan, feeds).map_err(|error| self.module.locate(error))
     }
 }

@@ -230,10 +230,10 @@ fn a_huge_splat_is_computed_with_but_never_written_out() {
 
 #[test]
 fn whole_rows_are_sliced_without_a_copy() {
-    let x = counting(&[4, 3]);
+    let x = counting(&[4, 4]);
     let rows = evaluate([x.clone()], |b, [x]| b.slice_axis(x, 0, 1.into(), 2.into(), 1)).unwrap();
-    assert_eq!(rows, ints(&[2, 3], &[3, 4, 5, 6, 7, 8]));
-    assert_eq!(rows.bytes().unwrap().as_ptr(), x.bytes().unwrap()[12..].as_ptr());
+    assert_eq!(rows, ints(&[2, 4], &[4, 5, 6, 7, 8, 9, 10, 11]));
+    assert_eq!(rows.bytes().unwrap().as_ptr(), x.bytes().unwrap()[16..].as_ptr());
 }
 
 /// A builder with one `i32` vector parameter of a symbolic size.

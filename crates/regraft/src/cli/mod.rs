@@ -29,6 +29,7 @@ mod transform;
 mod verify;
 mod why;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -136,13 +137,22 @@ impl Command {
 /// }
 /// ```
 pub fn main() -> ExitCode {
-    let is_child = std::env::args_os().nth(1).is_some_and(|argument| argument == plugin::SERVE);
-    match if is_child { plugin::serve() } else { Cli::parse().run() } {
-        Ok(()) => ExitCode::SUCCESS,
+    command(std::env::args_os()).into()
+}
+
+/// [`main`] with these arguments, the program's name first. It gives the exit status.
+pub fn command(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = Vec::from_iter(arguments);
+    let outcome = match arguments.get(1).is_some_and(|argument| argument == plugin::SERVE) {
+        true => plugin::serve(),
+        false => Cli::parse_from(arguments).run(),
+    };
+    match outcome {
+        Ok(()) => 0,
         Err(error) => {
             // With standard error gone, the status is all that is left to say it.
             _ = writeln!(io::stderr(), "{error}");
-            ExitCode::FAILURE
+            1
         }
     }
 }

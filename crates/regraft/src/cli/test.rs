@@ -1,10 +1,8 @@
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use regraft_golden::{ModelFile, Suite, Tool, Verdict};
+use regraft_golden::{ModelFile, Suite, Tool, Verdict, check_snapshot};
 use regraft_ir::{Diagnostic, Result};
-use regraft_pass::Registry;
 use regraft_pass::prelude::inventory;
 
 use super::plugins::Plugins;
@@ -48,7 +46,7 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self) -> Result<String> {
         let (suite, registry) = (Suite::find(&self.path)?, self.plugins.registry()?);
-        let fixtures = suite.fixtures.iter().map(|path| (path, self.test(path, &registry)));
+        let fixtures = suite.fixtures.iter().map(|path| (path, check_snapshot(path, &registry, self.update)));
         let stale = suite.stale.iter().map(|path| (path, self.retire(path)));
         let (mut passed, mut failed) = (0, 0);
         for (path, verdict) in fixtures.chain(stale) {
@@ -75,31 +73,6 @@ impl Args {
         }
     }
 
-    /// Returns what the user should know of a fixture that passes.
-    fn test(&self, fixture: &Path, registry: &Registry) -> Verdict<Vec<String>> {
-        let report = regraft_golden::check_file(fixture, registry)?;
-        let (path, found, mut remarks) =
-            (fixture.with_extension("snap"), report.snapshot.trim_end(), report.omissions);
-        match read_snapshot(&path)? {
-            Some(expected) if expected == found => {}
-            _ if self.update => {
-                let name = fixture.file_name().unwrap_or_default().to_string_lossy();
-                let text = format!("---\nsource: {name:?}\n---\n{found}\n");
-                regraft_formats::write_atomically(&path, |file| file.write_all(text.as_bytes()))
-                    .map_err(|error| error.to_string())?;
-                remarks.push(format!("wrote {}", path.display()));
-            }
-            Some(expected) => {
-                let diff = regraft_golden::diff(&format!("{expected}\n"), &format!("{found}\n"));
-                return Err(format!(
-                    "the result (+) is not the snapshot (-); if it is right, pass --update\n{diff}"
-                ));
-            }
-            None => return Err("it has no snapshot; pass --update to write one".into()),
-        }
-        Ok(remarks)
-    }
-
     /// Only a snapshot that a fixture made is deleted: the folder may hold those of other tests too.
     fn retire(&self, snapshot: &Path) -> Verdict<Vec<String>> {
         let text = fs::read_to_string(snapshot).unwrap_or_default();
@@ -113,15 +86,4 @@ impl Args {
         }
         Ok(vec!["deleted, since it has no fixture".into()])
     }
-}
-
-/// The files are `insta`'s, so that this command and `cargo test` can share a folder.
-fn read_snapshot(path: &Path) -> Verdict<Option<String>> {
-    let text = match fs::read_to_string(path) {
-        Ok(text) => text.replace("\r\n", "\n"),
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        Err(error) => return Err(format!("cannot read {}: {error}", path.display())),
-    };
-    let body = text.strip_prefix("---\n").and_then(|rest| rest.split_once("---\n")).map(|(_, body)| body);
-    Ok(Some(body.unwrap_or(&text).trim_end().into()))
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use regraft_codegen::{Plan, Storage};
 use regraft_prim::{Bindings, Origin, Program};
-use regraft_tensor::{Bytes, DType, Tensor};
+use regraft_tensor::{DType, Tensor};
 
 use super::context::{Context, failed};
 use super::memory::{Memory, READABLE, Weights, bytes_of, upload_weights};
@@ -133,7 +133,7 @@ impl GpuExecutable {
                 elements.bytes_mut(),
             );
             readable.unmap();
-            Tensor::from_bytes(ty.dtype, &dims, Bytes::from_owner(elements)).map_err(|_| Failure::Rejected)
+            Tensor::from_bytes(ty.dtype, &dims, elements.into_bytes()).map_err(|_| Failure::Rejected)
         };
         self.program.results().iter().zip(&workspace.results).map(read).collect()
     }

@@ -10,7 +10,7 @@ use regraft_codegen::driver::{Driver, LEAST_WORK_TO_SHARE, Region};
 use regraft_codegen::{Arena, Plan, Storage, Target};
 use regraft_ir::{Diagnostic, Result};
 use regraft_prim::{Bindings, Origin, Program};
-use regraft_tensor::{Bytes, DType, MAX_DENSE_BYTES, Size, Tensor};
+use regraft_tensor::{DType, MAX_DENSE_BYTES, Size, Tensor};
 
 use super::driver::{Arguments, Launch, LoadedDriver, Run};
 use super::memory::{Block, Table, Words, aligned_bytes};
@@ -188,7 +188,7 @@ impl Native {
             return Err(Failure::Rejected);
         }
         let tensor = |((dtype, dims), words): ((DType, &Vec<usize>), Words)| {
-            Tensor::from_bytes(dtype, dims, Bytes::from_owner(words)).map_err(|_| Failure::Rejected)
+            Tensor::from_bytes(dtype, dims, words.into_bytes()).map_err(|_| Failure::Rejected)
         };
         dtypes().zip(&workspace.results).zip(outputs).map(tensor).collect()
     }

@@ -38,26 +38,30 @@ unsafe impl Send for Table {}
 // SAFETY: as above.
 unsafe impl Sync for Table {}
 
-/// A tensor's bytes, aligned for any element type.
+/// A tensor's bytes, aligned for any element type. They are a vector's, so that a caller can take them over.
 pub(crate) struct Words {
-    words: Vec<u64>,
-    bytes: usize,
+    bytes: Vec<u8>,
+    start: usize,
 }
 
 impl Words {
+    const ALIGNMENT: usize = 8;
+
     /// Zeros; `None` if there is no memory for them.
-    pub(crate) fn new(bytes: usize) -> Option<Words> {
-        Some(Words { words: bytemuck::allocation::try_zeroed_vec(bytes.div_ceil(8)).ok()?, bytes })
+    pub(crate) fn new(length: usize) -> Option<Words> {
+        let mut bytes =
+            bytemuck::allocation::try_zeroed_vec::<u8>(length.checked_add(Words::ALIGNMENT)?).ok()?;
+        let start = bytes.as_ptr().addr().wrapping_neg() % Words::ALIGNMENT;
+        bytes.truncate(start + length);
+        Some(Words { bytes, start })
     }
 
     pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..self.bytes]
+        &mut self.bytes[self.start..]
     }
-}
 
-impl AsRef<[u8]> for Words {
-    fn as_ref(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[..self.bytes]
+    pub(crate) fn into_bytes(self) -> regraft_tensor::Bytes {
+        regraft_tensor::Bytes::from(self.bytes).slice(self.start..)
     }
 }
 
@@ -69,5 +73,5 @@ pub(super) fn aligned_bytes(tensor: &regraft_tensor::Tensor) -> Option<regraft_t
     }
     let mut copy = Words::new(bytes.len())?;
     copy.bytes_mut().copy_from_slice(&bytes);
-    Some(regraft_tensor::Bytes::from_owner(copy))
+    Some(copy.into_bytes())
 }

@@ -81,9 +81,14 @@ impl Compiled {
     /// Takes note that the interpreter has taken a call.
     pub(crate) fn was_bypassed(&self) {
         if self.may_write {
-            let mut variants = lock(&self.variants);
-            (variants.unbuilt, variants.built) = (None, Vec::new());
+            self.forget_programs();
         }
+    }
+
+    /// For when a variable has changed.
+    pub(crate) fn forget_programs(&self) {
+        let mut variants = lock(&self.variants);
+        (variants.unbuilt, variants.built) = (None, Vec::new());
     }
 
     fn variant(

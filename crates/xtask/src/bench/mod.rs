@@ -10,6 +10,7 @@ mod gpu;
 mod graphs;
 mod machine;
 mod peer;
+mod python;
 mod report;
 mod row;
 mod speeds;
@@ -33,7 +34,7 @@ use crate::zoo::Model;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Without --calls, --models, --startup, --tasks, --optimizer or --data, everything but the GPU is timed.
+Without --calls, --models, --startup, --tasks, --optimizer, --data or --python, everything but the GPU is timed.
 
 Examples:
   cargo xtask bench --calls --startup
@@ -61,6 +62,12 @@ pub(crate) struct Args {
     /// Time tf.data pipelines beside TensorFlow, and measure the memory of streaming a large dataset.
     #[arg(long)]
     data: bool,
+    /// Time a call from Python beside ONNX Runtime's.
+    #[arg(long)]
+    python: bool,
+    /// Time this wheel, instead of building one.
+    #[arg(long, value_name = "PATH")]
+    wheel: Option<PathBuf>,
     #[command(flatten)]
     data_options: data::Args,
     /// The thread counts for calls, start-up and pipelines.
@@ -87,7 +94,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let everything = !(args.calls || args.gpu || args.startup || args.optimizer || args.data)
+    let everything = !(args.calls || args.gpu || args.startup || args.optimizer || args.data || args.python)
         && args.models.is_empty()
         && args.tasks.is_empty();
     let all_models = everything || (args.calls && args.models.is_empty());
@@ -103,6 +110,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     // Whatever has to be built is built before anything is timed.
     let regraft = args.regraft.clone().map_or_else(build_release, Ok)?;
     args.call_options.build(models)?;
+    let times_python = everything || args.python;
+    times_python.then(|| python::install(args.wheel.as_deref())).transpose()?;
 
     // Calls come last, as this process's peak memory is the least that can be measured.
     let tasks = tasks.iter().map(|task| task.run(&args.files, &regraft, args.rounds, scratch()?.path()));
@@ -119,13 +128,14 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         true => startup::run(args.startup_model, &cpus, &regraft, args.rounds, scratch()?.path())?,
         false => Vec::new(),
     };
+    let python = if times_python { python::run(&cpus, args.rounds)? } else { Vec::new() };
     let gpu = match cpus.last().filter(|_| args.gpu) {
         Some(cpus) => gpu::run(&args.gpu_options, gpu_models, cpus, &regraft, args.rounds)?,
         None => Vec::new(),
     };
     let rows = calls::run(&args.call_options, models, &cpus, &regraft, args.rounds)?;
 
-    let report = Report { machine, rounds: args.rounds, rows, gpu, startup, tasks, graphs, data };
+    let report = Report { machine, rounds: args.rounds, rows, gpu, startup, tasks, graphs, data, python };
     print!("{report}");
     if let Some(path) = &args.json {
         let json = serde_json::to_string_pretty(&report)? + "\n";

@@ -16,6 +16,9 @@ pub(super) enum Peer {
     OnnxruntimeCuda,
     #[value(hide = true)]
     OpenvinoGpu,
+    /// No peer, but timed like one.
+    #[value(hide = true)]
+    RegraftPython,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -36,6 +39,7 @@ impl Peer {
             Peer::Tract => "tract",
             Peer::OnnxruntimeCuda => "ONNX Runtime with CUDA",
             Peer::OpenvinoGpu => "OpenVINO on the GPU",
+            Peer::RegraftPython => "regraft from Python",
         }
     }
 
@@ -44,6 +48,7 @@ impl Peer {
         match self {
             Peer::Onnxruntime | Peer::Tract | Peer::OnnxruntimeCuda | Peer::OpenvinoGpu => &[Format::Onnx],
             Peer::Openvino => &[Format::GraphDef, Format::Onnx],
+            Peer::RegraftPython => &[Format::GraphDef],
             Peer::Tensorflow | Peer::Xla => &[Format::SavedModel],
         }
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::machine::Machine;
 use super::row::Row;
-use super::{data, files, gpu, graphs, speeds, startup};
+use super::{data, files, gpu, graphs, python, speeds, startup};
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -18,6 +18,7 @@ pub(super) struct Report {
     pub(super) tasks: Vec<files::Line>,
     pub(super) graphs: Vec<graphs::Line>,
     pub(super) data: Vec<data::Line>,
+    pub(super) python: Vec<python::Line>,
 }
 
 pub(super) fn median(times: impl Iterator<Item = f64>) -> f64 {
@@ -40,6 +41,7 @@ impl fmt::Display for Report {
         write_section(&self.tasks, files::Line::write_table, f)?;
         write_section(&self.graphs, graphs::Line::write_table, f)?;
         write_section(&self.data, data::Line::write_table, f)?;
+        write_section(&self.python, python::Line::write_table, f)?;
         writeln!(f, "Machine: {}", self.machine)
     }
 }

@@ -16,9 +16,9 @@ use serde_json::Value as Json;
 
 use self::features::Leaf;
 pub(super) use self::write::write;
-use super::builder::{AUTOTUNE, Builder, function, strings};
 use super::info::{self, bad_info, integer};
 use super::{Info, Split};
+use crate::pipeline::builder::{AUTOTUNE, Builder, function, strings};
 use crate::records::cannot_read;
 use crate::{Structure, code};
 

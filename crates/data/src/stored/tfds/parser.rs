@@ -5,7 +5,7 @@ use regraft_tensor::{DType, Shape, Tensor, f16};
 
 use super::features::{Encoding, Leaf, shape_of};
 use crate::code::bad_step;
-use crate::stored::builder::{Builder, strings};
+use crate::pipeline::builder::{Builder, strings};
 use crate::stored::info::bad_info;
 
 /// One list of an `Example`.

@@ -3,6 +3,7 @@
 //! Each family of them is a module with a table of kernels, and keeps what it must in the [`State`].
 
 mod arrays;
+mod changes;
 mod elements;
 mod lists;
 mod optionals;
@@ -35,6 +36,8 @@ const FAMILIES: &[&[Kernel]] = &[
     tables::KERNELS,
     variables::KERNELS,
 ];
+
+pub use self::changes::Changes;
 
 /// What outlives a call.
 pub(super) struct State {

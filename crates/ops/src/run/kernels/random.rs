@@ -8,7 +8,7 @@ use super::store::Variable;
 use super::{Kernel, State, bad_operand};
 use crate::families::checked::{one_integer, setting};
 use crate::random::distributions::Distribution::{self, Between, Bits, Normal, Truncated, Uniform};
-use crate::random::{BLOCKS_PER_ELEMENT, Philox, Source, rejection, require_philox, samples};
+use crate::random::{BLOCKS_PER_ELEMENT, Philox, Source, crops, rejection, require_philox, samples};
 use crate::{LowerError, Lowered, TensorFlow, attr, effects};
 
 pub(super) const KERNELS: &[Kernel] = &[
@@ -20,6 +20,8 @@ pub(super) const KERNELS: &[Kernel] = &[
     Kernel::new("RandomPoissonV2", seeded),
     Kernel::new("RandomShuffle", seeded),
     Kernel::new("Multinomial", seeded),
+    Kernel::new("SampleDistortedBoundingBox", seeded),
+    Kernel::new("SampleDistortedBoundingBoxV2", seeded),
     Kernel::new("RngReadAndSkip", |_, _, operands| Ok(vec![skip(operands)?])),
     Kernel::new("RngSkip", |_, _, operands| skip(operands).map(|_| Vec::new())),
     Kernel::new("StatefulUniform", |_, node, operands| generate(Uniform, node, operands)),
@@ -70,8 +72,11 @@ fn refusal(error: LowerError) -> regraft_ir::Diagnostic {
 
 /// Draws from a stream, and moves it on.
 fn advance(stream: &mut Philox, draw: impl FnOnce(Source<'_>) -> Lowered<Tensor>) -> Result<Vec<Tensor>> {
-    let drawn = draw(&mut |blocks| std::mem::replace(stream, stream.skipping(blocks)));
-    Ok(vec![drawn.map_err(refusal)?])
+    Ok(vec![draw(&mut |blocks| reserve(stream, blocks)).map_err(refusal)?])
+}
+
+fn reserve(stream: &mut Philox, blocks: u128) -> Philox {
+    std::mem::replace(stream, stream.skipping(blocks))
 }
 
 /// Draws from the node's own stream.
@@ -83,6 +88,9 @@ fn seeded(state: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Ten
 
 /// Computes a random op that has the attributes `seed` and `seed2`, for a caller that keeps the stream.
 pub fn draw_from(stream: &mut Philox, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    if node.op.starts_with("SampleDistortedBoundingBox") && operands.len() >= 2 {
+        return crops::crop(&mut |blocks| reserve(stream, blocks), node, operands).map_err(refusal);
+    }
     advance(stream, |source| match (node.op.as_str(), operands) {
         ("RandomUniform", [shape]) => Uniform.draw(source, setting(node, "dtype")?, shape),
         ("RandomStandardNormal", [shape]) => Normal.draw(source, setting(node, "dtype")?, shape),

@@ -1,5 +1,7 @@
 //! Where variables live. A reference and a resource handle are both tensors that point at one.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use regraft_ir::{Attr, Diagnostic, Module, Name, Node, NodeId, Result};
@@ -52,6 +54,11 @@ impl Store {
         Store { module, definitions, handles: FxHashMap::default() }
     }
 
+    /// Those that outlive a call.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Variable> {
+        self.handles.values().filter_map(Tensor::handle)
+    }
+
     /// The result of a node that defines a variable.
     pub(super) fn handle(&mut self, node: &Node) -> Tensor {
         let create = |definitions: Vec<NodeId>| {
@@ -65,6 +72,7 @@ impl Store {
                 is_resource: node.op == "VarHandleOp",
                 module: self.module.clone(),
                 contents: Mutex::new(Contents::Unread(definitions)),
+                is_changed: false.into(),
             };
             Tensor::from_handle(DType::Resource, Arc::new(variable))
         };
@@ -104,6 +112,7 @@ pub(super) struct Variable {
     pub(super) is_resource: bool,
     module: Arc<Module>,
     contents: Mutex<Contents>,
+    is_changed: AtomicBool,
 }
 
 impl Variable {
@@ -129,6 +138,7 @@ impl Variable {
             let (name, dtype) = (&self.name, self.dtype);
             return Err(bad_operand(format!("the variable `{name}` holds {dtype}, not {}", value.dtype())));
         }
+        self.is_changed.store(true, Relaxed);
         match &mut *lock(&self.contents) {
             Contents::Held(buffer) if lock(buffer).len() == value.len() => *lock(buffer) = value,
             contents => *contents = Contents::holding(Some(value)),
@@ -136,7 +146,16 @@ impl Variable {
         Ok(())
     }
 
+    pub(super) fn is_changed(&self) -> bool {
+        self.is_changed.load(Relaxed)
+    }
+
+    pub(super) fn settle(&self) {
+        self.is_changed.store(false, Relaxed);
+    }
+
     pub(super) fn clear(&self) {
+        self.is_changed.store(true, Relaxed);
         *lock(&self.contents) = Contents::Empty;
     }
 

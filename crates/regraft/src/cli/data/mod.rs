@@ -101,7 +101,7 @@ impl Reading {
         let mut options = RunOptions::default();
         (options.execution, options.skip_damaged) = (self.execution.options()?, self.skip_damaged);
         let epochs = pipeline.start(&options)?;
-        match self.take.is_none() && epochs.cardinality().is_endless() {
+        match self.take.is_none() && epochs.pipeline().cardinality().is_endless() {
             true => Err(pipeline.module().locate(
                 Diagnostic::new(code::ENDLESS, "the pipeline never ends")
                     .help("say how many elements with `--take`"),

@@ -59,6 +59,23 @@ enum Identity {
 #[derive(Default)]
 pub(super) struct Tables(FxHashMap<Identity, Tensor>);
 
+impl Tables {
+    pub(super) fn all(&self) -> impl Iterator<Item = &Table> {
+        self.0.values().filter_map(Tensor::handle)
+    }
+}
+
+/// Gives the mutable table that a node defines these entries, and no others.
+pub(super) fn replace(state: &mut State, node: &Node, keys: &Tensor, values: &Tensor) -> Result<()> {
+    let module = state.module.clone();
+    let marker =
+        |&value: &Value| module.main.constant(value).filter(|_| module.main.find(&node.name).is_some());
+    let markers: Option<Vec<_>> = node.operands.iter().map(|value| marker(value).cloned()).collect();
+    let markers =
+        markers.ok_or_else(|| bad_operand(format!("the markers of `{}` are no constants", node.name)))?;
+    Table::of(&define(state, node, &markers)?[0])?.replace(keys, values)
+}
+
 fn define(state: &mut State, node: &Node, markers: &[Tensor]) -> Result<Vec<Tensor>> {
     let table = Table::new(node, markers)?;
     let handle = |table| Tensor::from_handle(DType::Resource, Arc::new(table));
@@ -78,6 +95,7 @@ fn define(state: &mut State, node: &Node, markers: &[Tensor]) -> Result<Vec<Tens
         Entry::Vacant(place) => {
             if table.is_mutable {
                 restore(&state.module, node, &table)?;
+                table.settle();
             }
             place.insert(handle(table)).clone()
         }

@@ -1,5 +1,7 @@
 //! One lookup table. Keys and values are held as bytes, whatever their types.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use regraft_ir::{Diagnostic, Name, Node, Result};
@@ -14,8 +16,8 @@ use crate::run::kernels::elements::{room_for, setting};
 /// From a key's bytes to those of each element of its value.
 type Entries = FxHashMap<Bytes, SmallVec<[Bytes; 1]>>;
 
-pub(super) struct Table {
-    name: Name,
+pub(in crate::run::kernels) struct Table {
+    pub(in crate::run::kernels) name: Name,
     /// Of its keys, and of its values.
     pub(super) dtypes: [DType; 2],
     key_dims: Vec<usize>,
@@ -25,6 +27,7 @@ pub(super) struct Table {
     pub(super) is_mutable: bool,
     /// `None` until an immutable table is filled.
     entries: RwLock<Option<Entries>>,
+    is_changed: AtomicBool,
 }
 
 impl Table {
@@ -45,8 +48,16 @@ impl Table {
         }
         let dtypes = [setting(node, "key_dtype")?, setting(node, "value_dtype")?];
         let (name, entries) = (node.name.clone(), RwLock::new(is_mutable.then(Entries::default)));
-        let mut table =
-            Table { name, dtypes, key_dims, value_dims, markers: Vec::new(), is_mutable, entries };
+        let mut table = Table {
+            name,
+            dtypes,
+            key_dims,
+            value_dims,
+            markers: Vec::new(),
+            is_mutable,
+            entries,
+            is_changed: false.into(),
+        };
         for marker in markers {
             table.markers.extend(table.usable_keys(marker)?);
         }
@@ -83,7 +94,16 @@ impl Table {
     }
 
     fn write(&self) -> RwLockWriteGuard<'_, Option<Entries>> {
+        self.is_changed.store(self.is_mutable, Relaxed);
         self.entries.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(in crate::run::kernels) fn is_changed(&self) -> bool {
+        self.is_changed.load(Relaxed)
+    }
+
+    pub(in crate::run::kernels) fn settle(&self) {
+        self.is_changed.store(false, Relaxed);
     }
 
     fn never_filled(&self) -> Diagnostic {
@@ -220,17 +240,28 @@ impl Table {
             )
             .note("TensorFlow gives the slots of its own hash table, empty ones included"));
         }
-        self.with_entries(|entries| {
-            let mut pairs: Vec<_> = entries.iter().collect();
-            pairs.sort_unstable();
-            let dims = [&[pairs.len()], &*self.value_dims].concat();
-            let keys = pairs.iter().map(|&(key, _)| key.clone()).collect();
-            let values = pairs.iter().flat_map(|(_, value)| value.iter().cloned()).collect();
-            Ok(vec![
-                from_cells(self.dtypes[0], &dims[..1], keys)?,
-                from_cells(self.dtypes[1], &dims, values)?,
-            ])
-        })
+        self.pairs_held().map(Vec::from)
+    }
+
+    pub(in crate::run::kernels) fn pairs_held(&self) -> Result<[Tensor; 2]> {
+        if self.key_dims.iter().product::<usize>() != 1 {
+            return Err(self.refuse("has vectors as keys, which cannot be listed"));
+        }
+        let entries = self.read();
+        let mut pairs: Vec<_> = entries.as_ref().ok_or_else(|| self.never_filled())?.iter().collect();
+        pairs.sort_unstable();
+        let keys = pairs.iter().map(|&(key, _)| key.clone()).collect();
+        let values = pairs.iter().flat_map(|(_, value)| value.iter().cloned()).collect();
+        Ok([
+            from_cells(self.dtypes[0], &[&[pairs.len()], &*self.key_dims].concat(), keys)?,
+            from_cells(self.dtypes[1], &[&[pairs.len()], &*self.value_dims].concat(), values)?,
+        ])
+    }
+
+    /// The inverse of [`Table::pairs_held`].
+    pub(super) fn replace(&self, keys: &Tensor, values: &Tensor) -> Result<()> {
+        *self.write() = Some(self.pairs(keys, values)?.into_iter().collect());
+        Ok(())
     }
 
     /// Fills an immutable table. TensorFlow ignores a second filling that has as many entries.

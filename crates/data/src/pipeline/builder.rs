@@ -1,4 +1,4 @@
-//! Builds the pipelines that read stored datasets, so that they run, resume and go to TensorFlow like any other.
+//! Builds steps as TensorFlow would, so that they run, resume and go to TensorFlow like any others.
 
 use regraft_ir::{
     Attr, Attrs, Function, FunctionRef, Graph, Interface, Module, Name, Node, NodeId, Port, Result, Type,
@@ -10,33 +10,44 @@ use regraft_tensor::{Bytes, DType, Shape, Tensor};
 const PRODUCER: i32 = 1087;
 
 /// `num_parallel_calls` or `buffer_size`, left to the runtime.
-pub(super) const AUTOTUNE: i64 = -1;
+pub(crate) const AUTOTUNE: i64 = -1;
 
 #[derive(Default)]
-pub(super) struct Builder {
+pub(crate) struct Builder {
     nodes: Vec<Node>,
     interface: Interface,
+    scope: &'static str,
 }
 
-pub(super) type Settings<'a> = Vec<(&'a str, Attr)>;
+pub(crate) type Settings<'a> = Vec<(&'a str, Attr)>;
 
-pub(super) fn function(name: &str) -> Attr {
+pub(crate) fn function(name: &str) -> Attr {
     FunctionRef { name: name.into(), attrs: Attrs::new() }.into()
 }
 
-pub(super) fn strings<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Tensor {
+pub(crate) fn strings<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> Tensor {
     let all = Vec::from_iter(texts.into_iter().map(|text| Bytes::from(text.as_ref().to_owned())));
     Tensor::from_strings(&[all.len()], all).expect("a vector holds any number of strings")
 }
 
 impl Builder {
+    /// Adds to the nodes of a graph that has no gaps among its ids.
+    pub(super) fn after(graph: &Graph, scope: &'static str) -> Builder {
+        Builder { nodes: graph.nodes().map(|(_, node)| node.clone()).collect(), scope, ..Builder::default() }
+    }
+
+    pub(super) fn into_nodes(self) -> Vec<Node> {
+        self.nodes
+    }
+
     fn push(&mut self, node: Node) -> NodeId {
-        let name = format!("{}_{}", node.op.trim_start_matches('_').to_lowercase(), self.nodes.len());
+        let name =
+            format!("{}{}_{}", self.scope, node.op.trim_start_matches('_').to_lowercase(), self.nodes.len());
         self.nodes.push(node.named(name));
         NodeId::new(self.nodes.len() - 1)
     }
 
-    pub(super) fn argument(&mut self, dtype: DType) -> Value {
+    pub(crate) fn argument(&mut self, dtype: DType) -> Value {
         let node = Node::new(Node::ARGUMENT, [])
             .with_attr("T", dtype)
             .with_attr("index", self.interface.inputs.len() as i64);
@@ -47,16 +58,16 @@ impl Builder {
         value
     }
 
-    pub(super) fn constant(&mut self, tensor: Tensor) -> Value {
+    pub(crate) fn constant(&mut self, tensor: Tensor) -> Value {
         self.push(Node::constant(tensor)).result(0)
     }
 
-    pub(super) fn integers<const N: usize>(&mut self, numbers: [i64; N]) -> [Value; N] {
+    pub(crate) fn integers<const N: usize>(&mut self, numbers: [i64; N]) -> [Value; N] {
         numbers.map(|number| self.constant(Tensor::scalar(number)))
     }
 
     /// The first result. The attributes that follow from the operands' types are filled in.
-    pub(super) fn op(&mut self, op: &str, operands: &[Value], settings: Settings<'_>) -> Result<Value> {
+    pub(crate) fn op(&mut self, op: &str, operands: &[Value], settings: Settings<'_>) -> Result<Value> {
         let mut node =
             Node { attrs: settings.into_iter().collect(), ..Node::new(op, operands.iter().copied()) };
         let signature = regraft_ops::signature(op).expect("only TensorFlow's ops are built");
@@ -70,7 +81,7 @@ impl Builder {
     }
 
     /// A step whose elements have components of these types.
-    pub(super) fn step(
+    pub(crate) fn step(
         &mut self,
         op: &str,
         operands: &[Value],
@@ -85,7 +96,7 @@ impl Builder {
     }
 
     /// A deterministic parallel `interleave` with the function of this name.
-    pub(super) fn interleave(
+    pub(crate) fn interleave(
         &mut self,
         input: Value,
         name: &str,
@@ -101,7 +112,7 @@ impl Builder {
         self.step("ParallelInterleaveDatasetV4", &operands, settings, types)
     }
 
-    pub(super) fn counted(&mut self, input: Value, count: Value, types: &[(DType, Shape)]) -> Result<Value> {
+    pub(crate) fn counted(&mut self, input: Value, count: Value, types: &[(DType, Shape)]) -> Result<Value> {
         self.step("AssertCardinalityDataset", &[input, count], Vec::new(), types)
     }
 
@@ -111,7 +122,7 @@ impl Builder {
         Ok(graph)
     }
 
-    pub(super) fn into_function(mut self, name: &str, results: &[Value]) -> Result<(Name, Function)> {
+    pub(crate) fn into_function(mut self, name: &str, results: &[Value]) -> Result<(Name, Function)> {
         for (at, &result) in results.iter().enumerate() {
             let value = self.op("Identity", &[result], Vec::new())?;
             self.interface.outputs.push(Port { key: format!("result_{at}").into(), value });
@@ -123,7 +134,7 @@ impl Builder {
         ))
     }
 
-    pub(super) fn into_module(
+    pub(crate) fn into_module(
         mut self,
         last: Value,
         functions: impl IntoIterator<Item = (Name, Function)>,

@@ -24,6 +24,7 @@ pub(crate) struct Calls {
     module: Arc<Module>,
     /// Whether a call may change a variable or a table.
     pub(crate) has_state: bool,
+    pub(crate) is_random: bool,
     may_loop: bool,
     /// The latest last. It is locked only with the GIL held, so no fork finds it locked.
     sessions: Mutex<Vec<Arc<Caller>>>,
@@ -44,8 +45,7 @@ struct Caller {
 }
 
 pub(crate) fn options(backend: &str, threads: Option<usize>, fallback: bool) -> PyResult<Options> {
-    let mut options = Options::default();
-    options.backend = match backend {
+    let backend = match backend {
         "cpu" => Backend::Cpu,
         "interp" => Backend::Interp,
         "gpu" => Backend::Gpu,
@@ -58,8 +58,7 @@ pub(crate) fn options(backend: &str, threads: Option<usize>, fallback: bool) -> 
     if threads == Some(0) {
         return Err(PyValueError::new_err("there must be at least one thread"));
     }
-    (options.threads, options.fallback) = (threads, fallback);
-    Ok(options)
+    Ok(Options { backend, threads, fallback, ..Options::default() })
 }
 
 impl Calls {
@@ -67,9 +66,17 @@ impl Calls {
         let (graph, needed) = (&module.main, module.main.needed_by_call());
         let called = || graph.nodes().filter(|(id, _)| needed[id.index()]).map(|(_, node)| node);
         let has_state = called().any(|node| regraft_ops::effects(&module, node).writes);
+        let is_random = called().any(|node| regraft_ops::effects(&module, node).random);
         let may_loop =
             module.graphs().any(|(_, graph)| graph.ops().any(|op| op.ends_with("While") || op == "LoopCond"));
-        Calls { has_state, may_loop, sessions: Mutex::default(), restored: Mutex::default(), module }
+        Calls {
+            has_state,
+            is_random,
+            may_loop,
+            sessions: Mutex::default(),
+            restored: Mutex::default(),
+            module,
+        }
     }
 
     /// The variables and tables that calls have changed.
@@ -156,7 +163,7 @@ impl Calls {
             short_bytes: 0.into(),
         });
 
-        // Another thread may have started one meanwhile, and with state there must be only one.
+        // Another thread may have started one meanwhile. Those that share state take turns in Python.
         let known = lock(&self.sessions).clone();
         if let Some(other) = known.iter().rfind(|other| other.serves(feeds, &caller.options)) {
             return Ok(other.clone());

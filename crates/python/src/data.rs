@@ -14,6 +14,7 @@ use serde_json::{Value as Json, json};
 
 use crate::arrays::from_value;
 use crate::errors::{Raised, lock, report};
+use crate::fork::Inheritable;
 use crate::model::{dims, to_recipe};
 use crate::work::{PATIENCE, at_length, briefly, patiently};
 use crate::{calls, passes};
@@ -159,7 +160,7 @@ impl Pipeline {
             summary.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
             data::Pipeline::from_module(module?)
         };
-        Ok(Pipeline::of(raised.report(py, patiently(py, work, || ())?)?, &self.options))
+        Ok(Pipeline::of(raised.report(py, patiently(py, work, || raised.cancel(py))?)?, &self.options))
     }
 
     /// The next epoch, or the rest of the one that a position is in.
@@ -168,19 +169,20 @@ impl Pipeline {
         let elements = at_length(py, move || {
             position.map_or_else(|| epochs.elements(), |position| epochs.resume(&position))
         })?;
-        Ok(Elements(Mutex::new(elements)))
+        Ok(Elements(Inheritable::new(elements)))
     }
 }
 
 #[pyclass(frozen, module = "regraft._native")]
-pub(crate) struct Elements(Mutex<data::Elements>);
+pub(crate) struct Elements(Inheritable<data::Elements>);
 
 #[pymethods]
 impl Elements {
     /// The components of the next element, or `None` at the end.
     fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        let own = report(py, self.0.get())?;
         loop {
-            match py.detach(|| lock(&self.0).poll(PATIENCE)) {
+            match py.detach(|| lock(own).poll(PATIENCE)) {
                 Poll::Pending => py.check_signals()?,
                 Poll::Ready(next) => {
                     return report(py, next.transpose())?
@@ -192,11 +194,13 @@ impl Elements {
     }
 
     fn position<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &briefly(py, || lock(&self.0).position())?))
+        let own = report(py, self.0.get())?;
+        Ok(PyBytes::new(py, &briefly(py, || lock(own).position())?))
     }
 
     /// How many damaged records have been passed over.
-    fn skipped(&self, py: Python<'_>) -> u64 {
-        py.detach(|| lock(&self.0).skipped().records)
+    fn skipped(&self, py: Python<'_>) -> PyResult<u64> {
+        let own = report(py, self.0.get())?;
+        Ok(py.detach(|| lock(own).skipped().records))
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fmt::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, Once, PoisonError, TryLockError};
+use std::time::Duration;
 
 use pyo3::prelude::*;
 use regraft::Diagnostic;
@@ -73,17 +74,40 @@ pub(crate) fn exception(py: Python<'_>, error: &Diagnostic) -> PyErr {
 
 /// An exception on its way through Rust, which knows only that something has failed.
 #[derive(Default)]
-pub(crate) struct Raised(Mutex<Option<PyErr>>);
+pub(crate) struct Raised {
+    exception: Mutex<Option<PyErr>>,
+    is_cancelled: AtomicBool,
+    /// Held while Python is called.
+    calling: Mutex<()>,
+}
 
 impl Raised {
+    /// Calls Python from the thread that does the work.
+    pub(crate) fn call<T>(&self, work: impl FnOnce(Python<'_>) -> PyResult<T>) -> regraft::Result<T> {
+        let _calling = lock(&self.calling);
+        if self.is_cancelled.load(Ordering::Relaxed) {
+            return Err(Diagnostic::new(RAISED, "the work has been interrupted"));
+        }
+        Python::attach(work).map_err(|error| self.hold(error))
+    }
+
+    /// Lets no further call begin, and waits for that in progress, or for a second signal. A thread that is still in
+    /// Python when the interpreter exits would crash it.
+    pub(crate) fn cancel(&self, py: Python<'_>) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+        while matches!(self.calling.try_lock(), Err(TryLockError::WouldBlock)) && py.check_signals().is_ok() {
+            py.detach(|| std::thread::sleep(Duration::from_millis(1)));
+        }
+    }
+
     pub(crate) fn hold(&self, error: PyErr) -> Diagnostic {
         let diagnostic = Diagnostic::new(RAISED, error.to_string());
-        *lock(&self.0) = Some(error);
+        *lock(&self.exception) = Some(error);
         diagnostic
     }
 
     pub(crate) fn take(&self) -> Option<PyErr> {
-        lock(&self.0).take()
+        lock(&self.exception).take()
     }
 
     /// Like [`report`], but the exception is raised again, with a note of where Rust was.

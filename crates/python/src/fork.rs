@@ -2,9 +2,13 @@
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, TryLockError};
 
 use pyo3::prelude::*;
 use regraft::data::WorkersHeld;
+use regraft::{Diagnostic, Result};
+
+use crate::errors::LOST_STATE;
 
 /// How many forks lie between this process and the one that imported the package.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -54,5 +58,34 @@ impl<T> Drop for Local<T> {
         if self.is_inherited() {
             std::mem::forget(self.value.take());
         }
+    }
+}
+
+/// What a child can go on with, unless another thread was using it at the fork.
+pub(crate) struct Inheritable<T> {
+    value: Mutex<T>,
+    /// That of the last process to have used it.
+    generation: AtomicU32,
+}
+
+impl<T> Inheritable<T> {
+    pub(crate) fn new(value: T) -> Inheritable<T> {
+        Inheritable { value: value.into(), generation: GENERATION.load(Ordering::Relaxed).into() }
+    }
+
+    /// Call it with the GIL held.
+    pub(crate) fn get(&self) -> Result<&Mutex<T>> {
+        let now = GENERATION.load(Ordering::Relaxed);
+        if self.generation.load(Ordering::Relaxed) != now {
+            if let Err(TryLockError::WouldBlock) = self.value.try_lock() {
+                let error = Diagnostic::new(
+                    LOST_STATE,
+                    "the process was forked while another thread was using the iterator",
+                );
+                return Err(error.help("start a new iterator in the child, or fork between elements"));
+            }
+            self.generation.store(now, Ordering::Relaxed);
+        }
+        Ok(&self.value)
     }
 }

@@ -117,6 +117,7 @@ impl Model {
             "targets": Vec::from_iter(interface.targets.iter().map(|target| [target.key.as_str(), graph[target.node].name.as_str()])),
             "variables": Vec::from_iter(graph.nodes().filter(|(_, node)| is_variable(node)).map(|(_, node)| variable(node))),
             "ops": ops,
+            "is_random": self.calls.is_random,
             "has_state": self.calls.has_state,
             "assets": Vec::from_iter(nodes().filter_map(Node::asset)),
             "needs_folder": self.module.saved.is_some() || self.module.assets.model_folder.is_some(),
@@ -159,8 +160,7 @@ impl Model {
             let outcome = match feeds {
                 None => optimizer.run(module, &mut [&mut summary]).map(|module| (module, String::new())),
                 Some(feeds) => {
-                    let mut options = VerifyOptions::default();
-                    options.feeds = feeds;
+                    let options = VerifyOptions { feeds, ..VerifyOptions::default() };
                     optimizer.run_verified(module, &options, &mut [&mut summary]).map(|(module, verdict)| {
                         verdict.omitted.iter().for_each(|omission| tracing::warn!("{omission}"));
                         (module, format!("\n{verdict}"))
@@ -171,7 +171,7 @@ impl Model {
             summary.passes.retain(|(_, stats)| stats.changes > 0);
             outcome.map(|(module, verdict)| (Model::of(module), format!("{summary}{verdict}")))
         };
-        raised.report(py, patiently(py, work, || ())?)
+        raised.report(py, patiently(py, work, || raised.cancel(py))?)
     }
 
     /// All that stops it on a target, as JSON.

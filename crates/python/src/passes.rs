@@ -37,6 +37,10 @@ pub(crate) fn register_pass(
 ) -> PyResult<()> {
     let options =
         options.into_iter().map(|[name, kind]| OptionManual { name, kind, text: String::new() }).collect();
+    for op in ops.iter().filter(|op| regraft_ops::signature(op).is_none()) {
+        crate::errors::collect_notices();
+        tracing::warn!("the pass `{name}` is for `{op}`, which is no op of TensorFlow's");
+    }
     let registered =
         Arc::new(Registered { name: name.clone(), manual: Manual { text, options }, ops, configure });
     report(py, Registry::linked().and_then(|mut linked| add(&mut linked, &registered, &Arc::default())))?;
@@ -55,8 +59,7 @@ fn add(registry: &mut Registry, registered: &Arc<Registered>, raised: &Arc<Raise
     let (own, raised) = (registered.clone(), raised.clone());
     registry.add_pass(&registered.name, registered.manual.clone(), move |options| {
         let options = serde_json::json!(options).to_string();
-        let function =
-            Python::attach(|py| own.configure.call1(py, (options,))).map_err(|error| raised.hold(error))?;
+        let function = raised.call(|py| own.configure.call1(py, (options,)))?;
         Ok(Box::new(Configured { registered: own.clone(), function, raised: raised.clone() }))
     })
 }
@@ -87,10 +90,10 @@ impl Rule for Configured {
     }
 
     fn attempt(&self, patch: &mut pass::Patch<'_>) -> Outcome {
-        let reason = Python::attach(|py| {
+        let reason = self.raised.call(|py| {
             Patch::lend(py, patch, |lent| self.function.call1(py, (lent,))?.extract::<Option<String>>(py))
         });
-        reason.map_err(|error| self.raised.hold(error))?.map_or(Ok(()), skip)
+        reason?.map_or(Ok(()), skip)
     }
 }
 
@@ -114,7 +117,11 @@ pub(crate) fn find_fixtures(py: Python<'_>, path: PathBuf) -> PyResult<(Vec<Path
 pub(crate) fn check_fixture(py: Python<'_>, path: PathBuf, update: bool) -> PyResult<Option<String>> {
     let raised = Arc::new(Raised::default());
     let registry = registry(py, &raised).map_err(|error| exception(py, &error))?;
-    let verdict = patiently(py, move || regraft_golden::check_snapshot(&path, &registry, update), || ())?;
+    let verdict = patiently(
+        py,
+        move || regraft_golden::check_snapshot(&path, &registry, update),
+        || raised.cancel(py),
+    )?;
     // An exception is a bug of the pass, and no result to keep in a snapshot.
     raised.take().map_or(Ok(()), Err)?;
     verdict.iter().flatten().for_each(|remark| tracing::warn!("{remark}"));

@@ -18,6 +18,9 @@ use crate::{attrs, model};
 /// A node's number, and the position of one of its results.
 type Port = (usize, usize);
 
+/// A value's element type and shape, whether it is fed, and whether it is fetched.
+type Described = (&'static str, Option<Vec<Option<usize>>>, bool, bool);
+
 struct Loan {
     patch: NonNull<pass::Patch<'static>>,
     thread: ThreadId,
@@ -116,8 +119,7 @@ impl Patch {
         Ok(all)
     }
 
-    /// Its element type and shape, and whether it is fed and whether it is fetched.
-    fn value(&self, of: Port) -> PyResult<(&'static str, Option<Vec<Option<usize>>>, bool, bool)> {
+    fn value(&self, of: Port) -> PyResult<Described> {
         self.with(|patch| {
             let (own, graph) = (value(patch, of)?, patch.graph());
             let is_fetched = graph.interface().outputs.iter().any(|port| port.value == own);
@@ -217,10 +219,16 @@ impl Patch {
                 )));
             }
         };
-        self.with(|patch| Ok(patch.declare(accuracy)))
+        self.with(|patch| {
+            patch.declare(accuracy);
+            Ok(())
+        })
     }
 
     fn notice(&self, message: String) -> PyResult<()> {
-        self.with(|patch| Ok(patch.notice(message)))
+        self.with(|patch| {
+            patch.notice(message);
+            Ok(())
+        })
     }
 }

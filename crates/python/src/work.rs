@@ -42,7 +42,9 @@ pub(crate) fn patiently<T: Send + 'static>(
         match py.detach(|| lock(&receiver).recv_timeout(PATIENCE)) {
             Ok(outcome) => return Ok(outcome),
             Err(RecvTimeoutError::Disconnected) => {
-                return Err(PyRuntimeError::new_err("regraft has panicked, which is a bug; please report it"));
+                return Err(PyRuntimeError::new_err(
+                    "regraft has panicked, which is a bug; please report it",
+                ));
             }
             Err(RecvTimeoutError::Timeout) if let Err(signal) = py.check_signals() => {
                 interrupt();

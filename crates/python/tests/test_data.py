@@ -76,6 +76,10 @@ def test_callbacks_are_refused_and_missing_seeds_noticed(tmp_path):
     steps = regraft.data.from_tf(Dataset.range(30).shuffle(30))
     with pytest.warns(regraft.Notice, match="seed"):
         steps.save(tmp_path / "steps.rgd")
+    with pytest.warns(regraft.Notice, match="lose and repeat"):
+        steps.shard(2, 0)
+    with pytest.warns(regraft.Notice, match="will overlap"):
+        regraft.data.from_tf(Dataset.range(9).shuffle(9, reshuffle_each_iteration=False).take(4))
     assert list(steps.optimize(passes="pin-seeds")) == list(steps.optimize(passes="pin-seeds"))
 
 
@@ -87,7 +91,7 @@ def test_damage_is_an_error_or_is_counted(tmp_path):
     (tmp_path / "records").write_bytes(damaged)
     with pytest.raises(regraft.DataError, match="records"):
         list(steps)
-    iterator = iter(steps.with_options(skip_damaged=True, threads=1, backend="interp"))
+    iterator = iter(steps.with_options(skip_damaged=True).with_options(threads=1, backend="interp"))
     assert ([element["id"] for element in iterator], iterator.skipped) == ([1, 2, 3, 4], 1)
 
 

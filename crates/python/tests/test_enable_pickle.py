@@ -25,10 +25,10 @@ traced, total = things["traced"]
 total.assign(10.0)
 assert (traced(tf.constant(1.0)).numpy(), traced(tf.constant([1]), twice=True).numpy().tolist()) == (11, [12])
 
-graph, x, y = things["graph"]
+graph, x, y, w = things["graph"]
 assert isinstance(graph, tf.Graph) and x.graph is graph
 with graph.as_default(), tf.compat.v1.Session() as session:
-    session.run(tf.compat.v1.global_variables_initializer())
+    session.run(w.initializer)
     assert session.run(y, {{x: 2}}) == 6
 
 assert isinstance(things["dataset"], tf.data.Dataset)

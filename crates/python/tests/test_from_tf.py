@@ -27,8 +27,10 @@ def test_keras_models_run_for_inference(library):
     z, a = library.Input((4,), name="z"), library.Input((4,), name="a")
     model = library.Model([z, a], [layers.Subtract(name="gap")([z, a]), layers.Dense(2, name="head")(a)])
     ours, theirs = regraft.from_tf(model), model([X, 3 * X])
-    assert list(ours.inputs) == ["z", "a"]
-    assert_close(ours(X, 3 * X)["gap"], theirs[0])
+    assert ours.inputs.keys() == {"z", "a"}
+    with pytest.raises(regraft.FeedError, match="by name"):
+        ours(X)
+    assert_close(ours.run({"z": X, "a": 3 * X})["gap"], theirs[0])
     assert_close(ours.run({"a": 3 * X, "z": X})["head"], theirs[1])
 
 
@@ -78,7 +80,7 @@ def test_structured_arguments_and_results_get_keys():
     def function(pair, scale):
         return {"sum": pair["a"] + pair["b"], "both": (pair["a"] * scale, pair["b"])}
 
-    specs = {key: tf.TensorSpec([], name=key) for key in "ab"}
+    specs = {"a": tf.TensorSpec([], name="b"), "b": tf.TensorSpec([])}
     model = regraft.from_tf(function, [specs, tf.TensorSpec([])])
     assert model.run({"a": 2, "b": 3, "scale": 10}) == {"sum": 5, "both/0": 20, "both/1": 3}
 
@@ -108,6 +110,7 @@ def test_a_session_brings_its_present_values(use_resource):
         table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [2.0]), 0.0)
         weight = v1.get_variable("weight", initializer=1.0, use_resource=use_resource)
         y = table.lookup(word) * weight
+        v1.metrics.mean(y)
         session.run([v1.tables_initializer(), v1.assign(weight, 21.0)])
         graph.finalize()
         model = regraft.from_tf(session, outputs=y)
@@ -120,3 +123,46 @@ def test_a_callback_is_refused_by_name():
         regraft.from_tf(lambda x: tf.py_function(abs, [x], tf.float32), tf.TensorSpec([]))
     with pytest.raises(TypeError, match="cannot make a model of a str"):
         regraft.from_tf("model.pb")
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras], ids=["keras", "tf_keras"])
+def test_a_dictionarys_keys_win_over_the_layers_names(library, tmp_path):
+    a, b = library.Input((4,), name="b"), library.Input((4,), name="a")
+    model = library.Model({"a": a, "b": b, "My Own": (c := library.Input((4,)))}, a - b + 2 * c)
+    feeds = {"a": X, "b": 3 * X, "My_Own": X**2}
+    regraft.from_tf(model).save(tmp_path / "saved")
+    [found] = regraft.load(tmp_path / "saved").run(feeds).values()
+    assert_close(found, 2 * X**2 - 2 * X)
+
+
+def test_no_output_is_lost_to_another_of_its_name():
+    model = regraft.from_tf(lambda x: {"a/b": x, "a": {"b": 2 * x}}, tf.TensorSpec([]))
+    assert sorted(model(1).values()) == [1, 2]
+    with tf.Graph().as_default() as graph:
+        y = -v1.placeholder(tf.float32, [])
+    assert regraft.from_tf(graph, outputs={"p": y, "q": y})(1) == {"p": -1, "q": -1}
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+def test_a_loaded_model_of_tensorflow_1_is_right_or_refused(tmp_path, use_resource):
+    with tf.Graph().as_default(), v1.Session() as session:
+        a, b = (v1.placeholder(tf.int64, [], name) for name in "ab")
+        table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(np.int64([5]), [50.0]), 0.0)
+        y = table.lookup(a) * v1.get_variable("w", initializer=2.0, use_resource=use_resource) - tf.cast(
+            b, "float32"
+        )
+        session.run(v1.global_variables_initializer())
+        v1.saved_model.simple_save(
+            session, str(tmp_path / "m"), {"b": a, "a": b}, {"y": y}, v1.tables_initializer()
+        )
+    loaded = tf.saved_model.load(str(tmp_path / "m"))
+    if use_resource:
+        assert regraft.from_tf(loaded).run({"b": 5, "a": 1}) == {"y": 99}
+    with pytest.raises(regraft.Error, match="regraft.load"):
+        regraft.from_tf(loaded.signatures["serving_default"] if use_resource else loaded)
+
+
+def test_a_variable_is_no_argument():
+    function = tf.function(lambda v: v * 2).get_concrete_function(tf.Variable(1.0))
+    with pytest.raises(regraft.Error, match="capture"):
+        regraft.from_tf(function)

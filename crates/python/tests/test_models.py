@@ -71,6 +71,18 @@ def test_element_types_cross_unchanged(dtype):
     np.testing.assert_array_equal(model(x), x.T, strict=True)
 
 
+def test_lists_cross_exactly_or_are_refused(text_model):
+    model = text_model("graph(%x: u64[?]) {\n%y = Identity(%x)\nfetch %y\n}")
+    for numbers in ([2**63 + 1, 1], [2**53 + 1, 1.0]):
+        assert model(numbers).tolist() == numbers
+    for numbers in ([-1], [0.5], [2**63, -1]):
+        with pytest.raises(regraft.FeedError):
+            model(numbers)
+    for value in ([1, None], np.ma.array([1, 2], mask=[0, 1]), tf.ragged.constant([[1]])):
+        with pytest.raises(TypeError):
+            model(value)
+
+
 def test_strings_keep_every_byte():
     model = regraft.from_tf(lambda x: x + "!", tf.TensorSpec([None], tf.string))
     assert model([b"\xff\0", "é", ""]).tolist() == [b"\xff\0!", "é!".encode(), b"!"]
@@ -111,7 +123,9 @@ def test_threads_share_a_model(text_model):
 def test_threads_share_one_state():
     model = regraft.from_tf(Tally())
     with ThreadPoolExecutor(4) as pool:
-        assert sorted(pool.map(lambda _: int(model(["a"])["calls"]), range(50))) == list(range(1, 51))
+        assert sorted(pool.map(lambda n: int(model(["a"], threads=1 + n % 2)["calls"]), range(50))) == list(
+            range(1, 51)
+        )
     assert model(["a"], backend="interp")["counts"].tolist() == [51]
 
 

@@ -134,3 +134,11 @@ def test_a_golden_test_can_fail(tmp_path):
     fixture.write_text(f"// run: square-to-sum\n{SQUARE}")
     with pytest.raises(AssertionError, match="`y`"):
         regraft.testing.check(fixture, update=True)
+
+
+def test_a_replaced_pass_is_not_taken_for_the_later_one(text_model):
+    first, _ = (regraft.rewrite("twice-defined")(lambda node, patch: None) for _ in range(2))
+    with pytest.raises(regraft.PassError, match="later function"):
+        text_model(SQUARE).optimize(passes=first)
+    with pytest.warns(regraft.Notice, match="no op"):
+        regraft.rewrite("misspelt", ops="square")(lambda node, patch: None)

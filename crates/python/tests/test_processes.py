@@ -72,3 +72,52 @@ def test_models_and_iterators_go_on_after_fork(tmp_path, text_model, fresh):
             print(*pool.map(work, range(3), chunksize=1), work(0), sep="\\n")
     """)
     assert printed.splitlines() == [str((512.0, 2, 19_999 * 20_000))] * 4
+
+
+def test_ctrl_c_in_a_python_pass_ends_it(text_model, fresh):
+    nodes = "".join(f"%n{at + 1} = Neg(%n{at})\n" for at in range(200))
+    text_model(f"graph(%n0: f32[]) {{\n{nodes}fetch %n200\n}}")
+    fresh("""
+        import os, regraft, signal, time
+        calls = []
+
+        @regraft.rewrite("slow")
+        def slow(node, patch):
+            calls.append(os.kill(os.getpid(), signal.SIGINT) if not calls else None)
+            time.sleep(0.05)
+
+        try:
+            regraft.load("model.rg").optimize(passes=slow)
+        except KeyboardInterrupt:
+            count = len(calls)
+        time.sleep(0.2)
+        assert len(calls) == count < 200
+    """)
+
+
+def test_a_child_outlives_its_parent_and_is_told_of_a_busy_iterator(endless, tmp_path, fresh):
+    weight = tf.Variable(3.0)
+    regraft.from_tf(lambda x: x * weight, tf.TensorSpec([])).save(tmp_path / "scale")
+    printed = fresh("""
+        import os, regraft, threading, time
+        model = pickle.loads(pickle.dumps(regraft.load("scale")))
+        ends, iterator = os.pipe(), iter(regraft.data.load("none.rgd"))
+        if not os.fork():
+            os.close(ends[1]), os.read(ends[0], 1)
+            print(model(2))
+            sys.exit()
+        threading.Thread(target=next, args=[iterator], daemon=True).start()
+        # The other thread lets go of the iterator for a moment between its polls.
+        for _ in range(100):
+            time.sleep(0.02)
+            if not os.fork():
+                try:
+                    iterator.skipped
+                except regraft.Error:
+                    os._exit(3)
+                os._exit(0)
+            if os.waitstatus_to_exitcode(os.wait()[1]) == 3:
+                print("refused", flush=True)
+                break
+    """)
+    assert printed.split() == ["refused", "6.0"]

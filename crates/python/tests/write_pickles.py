@@ -23,7 +23,8 @@ traced(tf.constant(1.0)), traced(tf.constant([1]), twice=True)
 
 with tf.Graph().as_default() as graph:
     x = tf.compat.v1.placeholder(tf.float32, [], "x")
-    y = x * tf.compat.v1.get_variable("w", initializer=3.0)
+    w = tf.compat.v1.get_variable("w", initializer=3.0)
+    y = x * w
 
 layer = keras.layers.Dense(1, kernel_initializer="ones")
 layer.build([None, 2])
@@ -35,7 +36,7 @@ things = {
     "loaded": loaded,
     "traced": (traced, total),
     "keras": tf.function(layer).get_concrete_function(tf.TensorSpec([None, 2])),
-    "graph": (graph, x, y),
+    "graph": (graph, x, y, w),
     "dataset": dataset,
 }
 for name in ("concrete", "loaded", "dataset"):
@@ -56,6 +57,9 @@ regraft.enable_pickle()
 for pickler in (pickle, dill, cloudpickle):
     Path(pickler.__name__ + ".pkl").write_bytes(pickler.dumps([{"deep": things}]))
 Path("order.pkl").write_bytes(pickle.dumps([[int(e["n"]) for e in dataset] for _ in range(2)]))
+copy.deepcopy(
+    tf.function(lambda x: tf.numpy_function(abs, [x], tf.float32), input_signature=[tf.TensorSpec([])])
+)
 assert copy.copy(loaded).scores is loaded.scores
 assert (
     float(pickle.loads(pickle.dumps(keras.Sequential([keras.Input([2]), layer])))(tf.ones([1, 2]))[0, 0]) == 2

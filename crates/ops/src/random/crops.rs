@@ -39,7 +39,10 @@ pub(crate) fn crop(source: Source<'_>, node: &Node, operands: &[Tensor]) -> Lowe
         Some(given) => sizes::<0>(given, "min_object_covered").and_then(|_| Ok(given.values::<f32>()?[0]))?,
         None => setting(node, "min_object_covered")?,
     };
-    ensure!(least_cover >= 0.0, "`min_object_covered` must not be negative, but is {least_cover}");
+    ensure!(
+        (0.0..).contains(&least_cover),
+        "`min_object_covered` must not be negative, but is {least_cover}"
+    );
     ensure!(operands[0].dims() == [3], "`image_size` must have the shape [3], not {}", operands[0].shape());
     let image = operands[0].to_i64s().map(|all| [all[0], all[1]])?;
     ensure!(image.iter().all(|size| (0..i32::MAX.into()).contains(size)), "no image has the size {image:?}");

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tensorflow.python.eager.wrap_function import WrappedFunction
 from tensorflow.python.util import nest
 
 from . import _errors, _tensorflow
@@ -28,17 +30,10 @@ def to_model(thing: Any, input_signature: Any, inputs: Any, outputs: Any, signat
         raise TypeError("`inputs` and `outputs` are for a graph or a session; a function has its own")
 
     function, holder = _concrete(thing, input_signature, signature), tf.Module()
-    holder.state = _tensorflow.captured_by([function])
-    if _tensorflow.is_loaded(thing):
-        # It may fill tables that its functions know only by name.
-        holder.loaded = thing
-    served, keys = _with_named_outputs(function)
-    tf.saved_model.save(holder, str(folder.path / "model"), {_tensorflow.SERVING: served})
-    model = load(folder.path / "model")
-    # A signature sorts its keys, but a call takes the inputs in the function's order.
-    interface = model._interface()
-    interface[0].sort(key=lambda port: keys.index(port[0]) if port[0] in keys else len(keys))
-    return Model(model._native.restored(interface, model._native.state()), folder)
+    holder.owners = [thing] if _tensorflow.is_loaded(thing) else _tensorflow.owners_of(thing)
+    holder.state = _tensorflow.captured_by([function], holder.owners)
+    tf.saved_model.save(holder, str(folder.path / "model"), {_tensorflow.SERVING: _as_signature(function)})
+    return Model(load(folder.path / "model")._native, folder)
 
 
 def _is_keras(thing: Any) -> bool:
@@ -95,20 +90,45 @@ def _trace_keras(model: Any, specs: Any) -> Any:
     return tf.function(call).get_concrete_function(*specs)
 
 
-def _with_named_outputs(function: Any) -> tuple[Any, list[str]]:
-    """A function of named tensors that gives a flat dictionary, as a signature must, and its inputs' keys."""
+def _key(path: tuple[Any, ...]) -> str | None:
+    """The way to a tensor, from the first dictionary on it."""
+    starts = [at for at, part in enumerate(path) if isinstance(part, str)]
+    return "/".join(map(str, path[starts[0] :])) if starts else None
+
+
+def _input_keys(function: Any, placeholders: list[Any]) -> list[str]:
+    """What a caller knows each input by: its key in a dictionary, else the name of its spec or parameter."""
+    keywords = function._arg_keywords or []
+    if isinstance(function, WrappedFunction) and len(keywords) == len(placeholders):
+        return list(keywords)
+    paths = nest.flatten_with_tuple_paths(function.structured_input_signature, expand_composites=True)
+    specs = [(path, spec) for path, spec in paths if isinstance(spec, tf.TensorSpec)]
+    if len(specs) != len(placeholders):
+        return [one.op.name for one in placeholders]
+    pairs = zip(specs, placeholders, strict=True)
+    return [_key(path) or spec.name or one.op.name for (path, spec), one in pairs]
+
+
+def _as_signature(function: Any) -> Any:
+    """A function of named tensors that gives a flat dictionary."""
     placeholders = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
-    keys = _distinct([one.op.name for one in placeholders])
+    for one in (one for one in placeholders if one.dtype in (tf.resource, tf.variant)):
+        message = f"the argument `{one.op.name}` is a {one.dtype.name}, which no array can stand for"
+        raise _errors.refusal(_errors.BAD_ARGUMENT, message, "let the function capture it instead")
+    # TensorFlow gives each input's node the name of its key.
+    keys = _distinct(
+        [re.sub(r"[^\w./-]", "_", key, flags=re.ASCII) for key in _input_keys(function, placeholders)]
+    )
     specs = [tf.TensorSpec(one.shape, one.dtype, key) for one, key in zip(placeholders, keys, strict=True)]
 
     def served(*tensors: Any) -> dict[str, Any]:
         results = function._call_flat(list(tensors), function.captured_inputs)
         paths = nest.flatten_with_tuple_paths(results, expand_composites=True)
         found = [(path, tensor) for path, tensor in paths if tf.is_tensor(tensor)]
-        names = ["/".join(map(str, path)) if path and isinstance(path[0], str) else None for path, _ in found]
-        return {name or f"output_{at}": found[at][1] for at, name in enumerate(names)}
+        names = _distinct([_key(path) or f"output_{at}" for at, (path, _) in enumerate(found)])
+        return {name: tensor for name, (_, tensor) in zip(names, found, strict=True)}
 
-    return tf.function(served, autograph=False).get_concrete_function(*specs), keys
+    return tf.function(served, autograph=False).get_concrete_function(*specs)
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -131,9 +151,11 @@ def _of_graph(graph: Any, inputs: Any, outputs: Any, folder: Folder) -> Model:
     model = load(
         folder.path / "graph", inputs=[name for _, name in ports[0]], outputs=[name for _, name in ports[1]]
     )
-    keys = [{name: key for key, name in side} for side in (ports[0], ports[1], ports[1])]
-    sides = zip(model._interface(), keys, strict=True)
-    interface = [[(own.get(key, key), name) for key, name in side] for side, own in sides]
+
+    def keyed(side: list[tuple[str, str]], wanted: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        return [(key, name) for own, name in side for key in [k for k, n in wanted if n == own] or [own]]
+
+    interface = list(map(keyed, model._interface(), [ports[0], ports[1], ports[1]]))
     return Model(model._native.restored(interface, model._native.state()), folder)
 
 
@@ -162,6 +184,9 @@ def _save_session(session: Any, inputs: Any, outputs: Any, folder: Folder) -> No
             *v1.local_variables(),
             *v1.get_collection(v1.GraphKeys.SAVEABLE_OBJECTS),
         ]
+        # Those without a value, such as a metric's, matter only if an output needs them.
+        unset = session.run(v1.report_uninitialized_variables())
+        variables = [one for one in variables if one.name.removesuffix(":0").encode() not in unset.tolist()]
         builder = v1.saved_model.Builder(str(folder.path / "model"))
         builder.add_meta_graph_and_variables(
             session,

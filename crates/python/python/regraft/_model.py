@@ -3,8 +3,9 @@ from __future__ import annotations
 import functools
 import json
 import os
+import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -58,6 +59,18 @@ class Assessment:
         return "\n".join(lines)
 
 
+def _in_turns(run: Callable[..., dict[str, Array]]) -> Callable[..., dict[str, Array]]:
+    """A call with other options moves the state to another session, and no call may change it meanwhile."""
+    # By process, since a child of `fork` may inherit one that is held.
+    locks: dict[int, threading.Lock] = {}
+
+    def call(*arguments: Any) -> dict[str, Array]:
+        with locks.setdefault(os.getpid(), threading.Lock()):
+            return run(*arguments)
+
+    return call
+
+
 class Model:
     """One signature of a graph, with its variables, tables and assets. `load` and `from_tf` make one.
 
@@ -102,6 +115,12 @@ class Model:
     def _input_keys(self) -> list[str]:
         return list(self.inputs)
 
+    @functools.cached_property
+    def _run(self) -> Callable[..., dict[str, Array]]:
+        run = _in_turns(self._native.run) if self._facts["has_state"] else self._native.run
+        # Two threads may get here at once, and must share one lock.
+        return vars(self).setdefault("_run", run)  # type: ignore[no-any-return]
+
     def run(
         self,
         feeds: Mapping[str, Any] | None = None,
@@ -114,17 +133,15 @@ class Model:
 
         A key is an input's, or any tensor's name. Without `fallback`, what has no kernel is refused.
         """
-        return self._native.run(
-            feeds if type(feeds) is dict else dict(feeds or {}), backend, threads, fallback
-        )
+        return self._run(feeds if type(feeds) is dict else dict(feeds or {}), backend, threads, fallback)
 
-    def __call__(self, *arrays: Any, backend: Backend = "cpu", threads: int | None = None) -> Any:
-        """Takes the inputs in their order. Gives the only output, or else a dictionary."""
-        keys = self._input_keys
-        if len(arrays) != len(keys):
-            message = f"the model takes {len(keys)} input(s), but {len(arrays)} were given"
-            raise _errors.refusal(351, message, f"give {keys} in that order, or by name with `run`")
-        outputs = self._native.run(dict(zip(keys, arrays)), backend, threads, True)  # noqa: B905
+    def __call__(self, array: Any, /, *, backend: Backend = "cpu", threads: int | None = None) -> Any:
+        """Runs a model that has one input. Gives the only output, or else a dictionary."""
+        # A signature's inputs have no order that a caller could rely on.
+        if len(self._input_keys) != 1:
+            message = f"the model has the inputs {self._input_keys}, not just one"
+            raise _errors.refusal(351, message, "give them by name: `model.run({...})`")
+        outputs = self._run({self._input_keys[0]: array}, backend, threads, True)
         return outputs.popitem()[1] if len(outputs) == 1 else outputs
 
     def optimize(

@@ -15,6 +15,10 @@ from ._arrays import Array, name_of
 from ._folders import AnyPath
 
 BAD_OPTION = 403
+NAME_TAKEN = 400
+
+# The latest function of each name.
+_functions: dict[str, Callable[..., Any]] = {}
 
 
 class Skip(Exception):
@@ -113,13 +117,21 @@ class Patch:
                 raise ValueError("a value is valid only within the call that has found it")
         return [value._port for value in values]
 
+    def _number(self, node: Node) -> int:
+        if node._patch is not self._native:
+            raise ValueError("a node is valid only within the call that has found it")
+        return node._number
+
     def add(self, op: str, /, *inputs: Value, **attrs: Any) -> Node:
         """Adds a node. The attributes that follow from its inputs, and its results' types, are filled in."""
         return Node(self._native, self._native.add(op, self._ports(inputs), attrs))
 
     def build(self, op: str, /, *inputs: Value, **attrs: Any) -> Value:
         """Adds a node, and gives its first result."""
-        return self.add(op, *inputs, **attrs).outputs[0]
+        outputs = self.add(op, *inputs, **attrs).outputs
+        if not outputs:
+            raise ValueError(f"`{op}` has no result; `patch.add` gives the node")
+        return outputs[0]
 
     def constant(self, array: Any, dtype: Any = None) -> Value:
         """Adds a `Const`. Python's numbers take the type `dtype`; an array must have it."""
@@ -131,11 +143,11 @@ class Patch:
 
     def set_attr(self, node: Node, name: str, value: Any) -> None:
         """Changes a node in place. `None` removes the attribute."""
-        self._native.set_attr(node._number, name, value)
+        self._native.set_attr(self._number(node), name, value)
 
     def set_input(self, node: Node, position: int, value: Value) -> None:
         """Changes a node in place."""
-        self._native.set_operand(node._number, position, self._ports([value])[0])
+        self._native.set_operand(self._number(node), position, self._ports([value])[0])
 
     def declare(self, accuracy: Literal["rounding", "lossy"]) -> None:
         """Says that the results are not the same bits, which `verify` and golden tests then allow for."""
@@ -174,6 +186,12 @@ Passes = Union[str, Rewrite, Sequence[Union[str, Rewrite]]]
 
 def recipe(pipeline: AnyPath | None, passes: Passes | None, target: AnyPath | None) -> list[str | None]:
     listed = [passes] if isinstance(passes, (str, Rewrite)) else passes
+    for own in listed or []:
+        if isinstance(own, Rewrite) and _functions.get(own.name) is not own.function:
+            message = f"a later function has taken the name `{own.name}` from this pass"
+            raise _errors.refusal(
+                NAME_TAKEN, message, "give each its own name, or make the difference an option"
+            )
     spelled = None if listed is None else ",".join(map(str, listed))
     return [
         None if pipeline is None else os.fspath(pipeline),
@@ -221,9 +239,12 @@ def rewrite(name: str, *, ops: str | Sequence[str] = ()) -> Callable[[Callable[.
                 _check_option(name, key, options.get(key, default), default)
             return functools.partial(_attempt, function, options)
 
+        if inspect.getfullargspec(function).varkw:
+            raise TypeError(f"the pass `{name}` must name each of its options")
         kinds = [[key.replace("_", "-"), type(default).__name__] for key, default in defaults.items()]
         listed = [ops] if isinstance(ops, str) else list(ops)
         _native.register_pass(name, inspect.getdoc(function) or "", kinds, listed, configure)
+        _functions[name] = function
         return Rewrite(name, function)
 
     return register

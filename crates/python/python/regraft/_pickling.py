@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import shutil
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,7 @@ _is_enabled = False
 def enable_pickle() -> None:
     """Lets pickle, dill and cloudpickle carry TensorFlow's own objects, also deep inside others.
 
-    Those are concrete and traced functions, loaded SavedModels, graphs with their tensors and operations, and
+    Those are concrete and traced functions, loaded SavedModels, graphs with their parts, and
     datasets. They come back as TensorFlow's objects, in any process that has regraft and TensorFlow.
     """
     global _is_enabled
@@ -38,6 +39,7 @@ def enable_pickle() -> None:
     _reduce_with(tf.Graph, _reduce_graph)
     _reduce_with(SymbolicTensor, _reduce_part)
     _reduce_with(tf.Operation, _reduce_part)
+    _reduce_with(tf.Variable, _reduce_variable)
     _is_enabled = True
 
 
@@ -46,15 +48,11 @@ def _reduce_with(kind: Any, reduce: Callable[[Any], Reduced | None]) -> None:
     before = kind.__reduce_ex__
 
     def reduce_ex(self: Any, protocol: int) -> Any:
-        return reduce(self) or before(self, protocol)
-
-    def shallow_copy(self: Any) -> Any:
-        return copy._reconstruct(self, None, *before(self, 4))  # type: ignore[attr-defined]
+        # `copy` goes by this method too, and TensorFlow relies on what it does.
+        is_copy = sys._getframe(1).f_globals is vars(copy)
+        return (None if is_copy else reduce(self)) or before(self, protocol)
 
     kind.__reduce_ex__ = reduce_ex
-    # `copy.copy` goes by the same method, and TensorFlow relies on what it does.
-    if not hasattr(kind, "__copy__"):
-        kind.__copy__ = shallow_copy
 
 
 def _reduce_dataset(dataset: Any) -> Reduced:
@@ -82,11 +80,10 @@ def _reduce_functions(function: Any, traces: list[Any]) -> Reduced:
     from . import _tensorflow
 
     tf, folder = _tensorflow.tf, Folder()
-    variables, others = _tensorflow.captured_by(traces)
     holder = tf.Module()
+    holder.owners = _tensorflow.owners_of(function)
+    variables, others = _tensorflow.captured_by(traces, holder.owners)
     holder.function, holder.weights, holder.others = function, variables, others
-    # A signature of a loaded model may use tables that only the model fills.
-    holder.owners = [part for part in vars(function).get("_regraft_parts", []) if _tensorflow.is_loaded(part)]
     tf.saved_model.save(holder, str(folder.path), signatures={})
     if not others and not holder.owners:
         shutil.rmtree(folder.path / "variables")
@@ -111,6 +108,8 @@ def _reduce_loaded(loaded: Any) -> Reduced | None:
 
     if not _tensorflow.is_loaded(loaded):
         return None
+    for signature in loaded.signatures.values():
+        _tensorflow.refuse_hidden_state(signature.graph.as_graph_def(), has_owner=True)
     folder = Folder()
     _tensorflow.tf.saved_model.save(loaded, str(folder.path), dict(loaded.signatures))
     for graph in _tensorflow.parse_saved_model(str(folder.path)).meta_graphs:
@@ -154,3 +153,22 @@ def _reduce_part(part: Any) -> Reduced | None:
 def unpickle_part(version: int, graph: Any, name: str) -> Any:
     _errors.require_version("tensor", version, PICKLE_VERSION)
     return graph.as_graph_element(name)
+
+
+def _reduce_variable(variable: Any) -> Reduced | None:
+    """An eager one pickles by itself."""
+    if not getattr(variable, "_in_graph_mode", False) or variable.graph.building_function:
+        return None
+    with variable.graph.as_default():
+        return unpickle_variable, (PICKLE_VERSION, variable.graph, variable.to_proto())
+
+
+def unpickle_variable(version: int, graph: Any, definition: Any) -> Any:
+    from ._tensorflow import tf
+
+    _errors.require_version("variable", version, PICKLE_VERSION)
+    with graph.as_default():
+        listed = [*tf.compat.v1.global_variables(), *tf.compat.v1.local_variables()]
+        known = {variable.name: variable for variable in listed}
+        name = definition.variable_name
+        return known[name] if name in known else tf.compat.v1.Variable(variable_def=definition)

@@ -81,11 +81,28 @@ def signature_of(loaded: Any, key: str | None) -> Any:
     return loaded.signatures[key]
 
 
-def captured_by(functions: Iterable[Any]) -> tuple[list[Any], list[Any]]:
+def owners_of(function: Any) -> list[Any]:
+    """The loaded models that a signature is known to belong to."""
+    return [part for part in getattr(function, "__dict__", {}).get("_regraft_parts", []) if is_loaded(part)]
+
+
+def refuse_hidden_state(graph_def: Any, has_owner: bool) -> None:
+    """A function of a TensorFlow 1 model finds some state by name, where TensorFlow 2 does not save it."""
+    is_filled = has_owner or any("Initialize" in node.op or "Import" in node.op for node in graph_def.node)
+    for node in graph_def.node:
+        if node.op in ("Variable", "VariableV2") or ("HashTable" in node.op and not is_filled):
+            message = f"TensorFlow 2 cannot save what this `{node.op}` of a TensorFlow 1 model holds"
+            next_step = "open the model's folder with `regraft.load`"
+            raise _errors.refusal(_errors.BAD_ARGUMENT, message, next_step, node.name)
+
+
+def captured_by(functions: Iterable[Any], owners: list[Any]) -> tuple[list[Any], list[Any]]:
     """What a SavedModel must track for concrete functions: their variables, and their tables and assets."""
     variables, tensors = {}, {}
     for function in functions:
-        refuse_callbacks(function.graph.as_graph_def())
+        graph_def = function.graph.as_graph_def()
+        refuse_callbacks(graph_def)
+        refuse_hidden_state(graph_def, bool(owners))
         variables.update({id(variable.handle): variable for variable in function.variables})
         tensors.update(
             {id(one): one for one in function.captured_inputs if one.dtype in (tf.resource, tf.string)}
@@ -122,9 +139,22 @@ def decode_spec(encoded: bytes) -> Any:
     )
 
 
+def _notice_lost_orders(dataset: Any) -> None:
+    pending = {id(dataset): dataset} if tf.executing_eagerly() else {}
+    while pending:
+        _, step = pending.popitem()
+        pending.update({id(earlier): earlier for earlier in step._inputs()})
+        if getattr(step, "_reshuffle_each_iteration", None) is False and step._seed == step._seed2 == 0:
+            problem = "a shuffle keeps one order but has no seed, so each copy will draw another"
+            return _errors.warn(
+                [f"{problem}, and splits made with `take` and `skip` will overlap; give it a seed"]
+            )
+
+
 def serialize_dataset(dataset: Any) -> bytes:
     if not isinstance(dataset, tf.data.Dataset):
         raise TypeError(f"expected a tf.data.Dataset, found {type(dataset).__name__}")
+    _notice_lost_orders(dataset)
     policy = tf.data.experimental.ExternalStatePolicy.IGNORE
     graph = dataset._as_serialized_graph(strip_device_assignment=True, external_state_policy=policy)
     if tf.executing_eagerly():

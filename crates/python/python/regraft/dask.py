@@ -39,13 +39,14 @@ def _model(token: str, pickled: bytes) -> Model:
 
 
 def _feeds(model: Model, element: Any) -> dict[str, Any]:
-    """A dictionary feeds the inputs that it names, and a tuple the first ones, so that a label may follow."""
-    keys = list(model.inputs)
-    if isinstance(element, tuple) and element and isinstance(element[0], (tuple, Mapping)):
-        element = element[0]
-    if isinstance(element, Mapping):
-        return {key: element[key] for key in keys if key in element}
-    return dict(zip(keys, element if isinstance(element, tuple) else [element], strict=False))
+    """A dictionary feeds the inputs that it names, and an array the only one. A label may follow in a tuple."""
+    keys, first = list(model.inputs), element[0] if isinstance(element, tuple) and element else element
+    if isinstance(first, Mapping):
+        return {key: first[key] for key in keys if key in first}
+    if len(keys) != 1 or isinstance(first, tuple):
+        message = f"the elements do not say which of {keys} each array is for"
+        raise _errors.refusal(351, message, "pass a `feed=` that makes a dictionary of an element")
+    return {keys[0]: first}
 
 
 def _run_shard(
@@ -60,7 +61,7 @@ def _unchanged(pickled: bytes) -> bytes:
 
 
 def _shards(pipeline: Pipeline, count: int) -> list[Pipeline]:
-    if any([0, 0] in step["seeds"] for step in pipeline.describe()["steps"]):
+    if pipeline._lacks_seeds():
         # Each worker would draw another order, and elements would be lost or repeated.
         _errors.warn(["the pipeline's missing seeds are pinned, so that its shards agree"])
         pipeline = pipeline.optimize(passes="pin-seeds")
@@ -83,13 +84,15 @@ def submit(
     if model._facts["has_state"]:
         message = "the model changes a variable or a table, so each worker would give other results"
         raise _errors.refusal(_errors.BAD_ARGUMENT, message, "make its state an input with `state-to-io`")
+    if model._facts["is_random"]:
+        _errors.warn(["the model draws random numbers, so its results depend on which worker gets a shard"])
     if any(shard.count == math.inf for shard in shards):
         raise _errors.refusal(785, "the pipeline never ends", "say how many elements with `take`")
     pickled = pickle.dumps(model)
     token = hashlib.sha256(pickled).hexdigest()
     # The result of a task, unlike scattered data, can be made again after the worker that held it is lost.
     shared = client.submit(_unchanged, pickled, key=f"regraft-model-{token}")
-    alone = [Pipeline(shard._native, (shard._settings[0], threads, shard._settings[2])) for shard in shards]
+    alone = [shard.with_options(threads=threads) for shard in shards]
     options = {"backend": backend, "threads": threads}
     return [client.submit(_run_shard, token, shared, shard, feed, options, pure=False) for shard in alone]
 
@@ -115,6 +118,8 @@ def predict(
     reads all its records. A list of pipelines, such as one for each file, is taken as the shards. `feed`
     makes the model's inputs of an element, where it is not they or a tuple that starts with them.
     """
+    if shards is not None and shards < 1:
+        raise ValueError("there must be at least one shard")
     count = shards or max(1, 2 * sum(client.nthreads().values()))
     parts = _shards(pipeline, count) if isinstance(pipeline, Pipeline) else pipeline
     lists = client.gather(submit(client, model, parts, feed=feed, backend=backend, threads=threads))

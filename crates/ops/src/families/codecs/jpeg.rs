@@ -120,7 +120,10 @@ pub(super) fn decode(
         samples = samples.chunks_exact(4).flat_map(rgb).collect();
     }
     let shape = [image.height, image.width, channels];
-    ensure!(samples.len() == shape.iter().product(), "the JPEG does not decode to {channels} channels");
+    ensure!(
+        samples.len() == shape.iter().product::<usize>(),
+        "the JPEG does not decode to {channels} channels"
+    );
     let rows = samples.chunks(shape[1] * channels).skip(top).take(height);
     let cropped = rows.flat_map(|row| &row[row.len().saturating_sub(width * channels)..]);
     ensure!(top + height <= shape[0] && width <= shape[1], "the JPEG decodes to less than it declares");

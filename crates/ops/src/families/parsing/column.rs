@@ -103,7 +103,7 @@ impl Column {
         }
         let found = self.values.len() - before;
         match &self.layout {
-            Layout::Fixed { dims, .. } if found != dims.iter().product() => {
+            Layout::Fixed { dims, .. } if found != dims.iter().product::<usize>() => {
                 return Err(format!("has {found} values, which do not make the shape {dims:?}"));
             }
             Layout::Padded { block, .. } if !found.is_multiple_of(block.iter().product()) => {

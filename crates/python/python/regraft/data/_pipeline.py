@@ -54,10 +54,12 @@ class Pipeline:
         return Iterator(self, position)
 
     def with_options(
-        self, *, backend: Backend = "cpu", threads: int | None = None, skip_damaged: bool = False
+        self, *, backend: Backend | None = None, threads: int | None = None, skip_damaged: bool | None = None
     ) -> Pipeline:
-        """The same steps, run in another way. Skipped records count in `Iterator.skipped`."""
-        return Pipeline(self._native, (backend, threads, skip_damaged))
+        """The same steps, with these options changed. Skipped records count in `Iterator.skipped`."""
+        old = self._settings
+        skips = old[2] if skip_damaged is None else skip_damaged
+        return Pipeline(self._native, (backend or old[0], old[1] if threads is None else threads, skips))
 
     def with_root(self, root: AnyPath) -> Pipeline:
         """The same steps, for files that are now in this folder."""
@@ -65,7 +67,13 @@ class Pipeline:
 
     def shard(self, count: int, index: int) -> Pipeline:
         """Every `count`th element from `index` on. The last maps and batches skip the work for the others."""
+        if count > 1 and self._lacks_seeds():
+            problem = "a random step has no seed, so shards may lose and repeat elements"
+            _errors.warn([f"{problem}; first call `optimize(passes='pin-seeds')`"])
         return Pipeline(self._native.shard(count, index), self._settings)
+
+    def _lacks_seeds(self) -> bool:
+        return any([0, 0] in step["seeds"] for step in self.describe()["steps"])
 
     def optimize(self, pipeline: AnyPath | None = None, passes: Passes | None = None) -> Pipeline:
         """The steps after passes, such as `fuse-steps`, `pin-seeds` or `move-paths`."""

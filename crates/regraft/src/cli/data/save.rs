@@ -114,6 +114,8 @@ impl DatasetFlags {
     }
 }
 
+type Splits = Vec<(String, Pipeline)>;
+
 impl Args {
     pub(super) fn run(self) -> Result<String> {
         let (pipelines, inherited) = self.pipelines()?;
@@ -156,7 +158,7 @@ impl Args {
     }
 
     /// Each with its split's name, and the info of the first that is a stored dataset.
-    fn pipelines(&self) -> Result<(Vec<(String, Pipeline)>, Option<Info>)> {
+    fn pipelines(&self) -> Result<(Splits, Option<Info>)> {
         let (mut all, mut info) = (Vec::new(), None);
         for source in &self.sources {
             let named = source.to_str().filter(|_| !source.exists()).and_then(|text| text.split_once('='));

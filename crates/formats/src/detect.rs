@@ -1,7 +1,9 @@
 //! Tells from its content what a file is, and names the files that people mistake for a graph.
 
+use std::borrow::Cow;
 use std::path::Path;
 
+use bytes::Bytes;
 use regraft_ir::{Diagnostic, Result};
 use regraft_proto::wire::{self, Payload};
 
@@ -11,15 +13,14 @@ use crate::{checkpoint, code, file, saved_model};
 /// How much of a file is looked at to tell text from binary.
 const SAMPLE_BYTES: usize = 4096;
 
-const FREEZE_IN_PYTHON: &str =
-    "load it in Python, and save the graph that `convert_variables_to_constants_v2` gives as a .pb";
+const CONVERT_IN_PYTHON: &str = "load it with Keras, then `regraft.from_tf(model).save(\"saved_model\")`";
 const GIVE_A_MODEL: &str = "give a .pb, .pbtxt, .json, .meta or .rg file, or a SavedModel's folder";
 const GIVE_THE_GRAPH: &str = "give the .meta or .pb file as the model, and this with --checkpoint";
 const GIVE_THE_ORIGINAL: &str = "give the TensorFlow graph that it was converted from";
 
 /// The offset and bytes that mark a kind of file, what it is, and what to do.
 const MAGIC: &[(usize, &[u8], &str, &str)] = &[
-    (0, b"\x89HDF", "a Keras HDF5 file", FREEZE_IN_PYTHON),
+    (0, b"\x89HDF", "a Keras HDF5 file", CONVERT_IN_PYTHON),
     (
         0,
         b"PK\x03\x04",
@@ -31,8 +32,10 @@ const MAGIC: &[(usize, &[u8], &str, &str)] = &[
     (0, b"\x93NUMPY", "a NumPy array", GIVE_A_MODEL),
     (4, b"TFL3", "a TensorFlow Lite model", GIVE_THE_ORIGINAL),
     (0, b"version https://git-lfs", "a Git LFS pointer", "fetch the file itself with `git lfs pull`"),
-    (0, b"\xff\xfe", "UTF-16 text", "save it as UTF-8"),
-    (0, b"\xfe\xff", "UTF-16 text", "save it as UTF-8"),
+    (0, b"BZh", "a bzip2 archive", "unpack it first"),
+    (0, b"\xfd7zXZ\0", "an xz archive", "unpack it first"),
+    (0, b"\x28\xb5\x2f\xfd", "a Zstandard archive", "unpack it first"),
+    (0, b"7z\xbc\xaf", "a 7z archive", "unpack it first"),
 ];
 
 pub(crate) fn refuse_folder(path: &Path) -> Result<()> {
@@ -53,18 +56,40 @@ pub(crate) fn refuse_folder(path: &Path) -> Result<()> {
     })
 }
 
+/// A text file's contents in UTF-8, and any other's as they are.
+pub(crate) fn decoded(bytes: Bytes) -> Result<Bytes> {
+    let converted = match regraft_ir::text::without_utf16(&bytes) {
+        Ok(Cow::Borrowed(_)) => return Ok(bytes),
+        Ok(Cow::Owned(text)) => Some(text).filter(|text| is_text(text)),
+        Err(_) => None,
+    };
+    converted.map(Bytes::from).ok_or_else(|| {
+        not_a_graph(
+            "UTF-16 that is no text",
+            "copy or download it again; PowerShell's `>` spoils a binary file",
+        )
+    })
+}
+
+/// A binary graph starts with a newline too, but the tag of its first op is a control character.
+fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().take(SAMPLE_BYTES).all(|byte| *byte >= b' ' || byte.is_ascii_whitespace())
+}
+
 pub(crate) fn form(path: &Path, bytes: &[u8]) -> Result<Form> {
     let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
     let marked = |at: usize, magic| sample.get(at..).is_some_and(|rest| rest.starts_with(magic));
+    // The name of an archive's first file.
+    if marked(0, b"PK\x03\x04") && marked(30, b"metadata.json") {
+        return Err(not_a_graph("a .keras file", CONVERT_IN_PYTHON));
+    }
     if let Some((_, _, what, help)) = MAGIC.iter().find(|(at, magic, ..)| marked(*at, magic)) {
         return Err(not_a_graph(what, help));
     }
     if checkpoint::is_part(path, bytes) {
         return Err(not_a_graph("part of a checkpoint", GIVE_THE_GRAPH));
     }
-    // A binary graph starts with a newline too, but the tag of its first op is a control character.
-    let is_text = sample.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace());
-    Ok(Form(match is_text {
+    Ok(Form(match is_text(sample) {
         true if regraft_ir::text::is_text_form(sample) => Kind::Rg,
         true => text_kind(path, bytes)?,
         false => binary_kind(bytes)?,
@@ -97,7 +122,7 @@ fn text_kind(path: &Path, bytes: &[u8]) -> Result<Kind> {
             Err(not_a_graph("a TensorFlow.js model", GIVE_THE_ORIGINAL))
         }
         b"classname" | b"module" if encoding == Encoding::Json => {
-            Err(not_a_graph("the layer list of a Keras model", FREEZE_IN_PYTHON))
+            Err(not_a_graph("the layer list of a Keras model", CONVERT_IN_PYTHON))
         }
         _ if encoding == Encoding::Json => Ok(Kind::Graph(encoding)),
         // The first word is wrong. The name only decides which parser says so.

@@ -29,7 +29,7 @@ pub struct Report {
 pub fn check_file(path: &Path, registry: &Registry) -> Verdict<Report> {
     let unreadable = |error| format!("cannot read {}: {error}", path.display());
     let path = std::path::absolute(path).map_err(unreadable)?;
-    let source = std::fs::read_to_string(&path).map_err(unreadable)?;
+    let source = regraft_pass::read_text(&path).map_err(unreadable)?;
     let report = hold(&Fixture::parse(&source, &path, registry)?)?;
     // A snapshot must not depend on where its folder is.
     let folder = path.parent().filter(|folder| folder.parent().is_some());

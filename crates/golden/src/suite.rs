@@ -24,7 +24,7 @@ impl Suite {
         collect(path, &mut files)?;
         let having = |extension| files.iter().filter(move |file| file.extension() == Some(extension));
         let model = |fixture: &PathBuf| {
-            let source = fs::read_to_string(fixture).ok()?;
+            let source = regraft_pass::read_text(fixture).ok()?;
             fixture.with_file_name(Directives::parse(&source).ok()?.one("model")?).canonicalize().ok()
         };
         let models: Vec<_> = having("rg".as_ref()).filter_map(model).collect();

@@ -27,6 +27,7 @@ pub struct Recipe {
 pub struct Optimizer {
     registry: Registry,
     pipeline: Pipeline,
+    target: Option<Target>,
 }
 
 impl Optimizer {
@@ -39,15 +40,20 @@ impl Optimizer {
             pipeline = pipeline.then(Pipeline::parse(passes, &registry)?);
         }
         pipeline = recipe.target.iter().fold(pipeline, Pipeline::with_target);
-        if let Some(spelling) = pipeline.target() {
-            let target =
-                settle_target(spelling, recipe.device).map_err(|error| pipeline.locate_target(error))?;
+        let target = pipeline.target().map(|spelling| settle_target(spelling, recipe.device));
+        let target = target.transpose().map_err(|error| pipeline.locate_target(error))?;
+        if let Some(target) = target {
             pipeline = regraft_legalize::retarget(pipeline, target, &registry)?;
         } else if let Some(device) = recipe.device {
             return Err(Diagnostic::new(code::NO_TARGET, format!("`--device {device}` needs a target"))
                 .help("add `--target`, as in `--target tf-1.15`"));
         }
-        Ok(Optimizer { registry, pipeline })
+        Ok(Optimizer { registry, pipeline, target })
+    }
+
+    /// That of the recipe, or else of its pipeline's file.
+    pub(crate) fn target(&self) -> Option<Target> {
+        self.target
     }
 
     /// How to load a model for this recipe: with the inputs and outputs that its pipeline's file states.

@@ -1,14 +1,25 @@
 //! Built libraries and short notes, kept by the hash of all that went into them.
 //!
 //! An entry is the library followed by its own hash, which loaders ignore. It appears by one rename, so parallel
-//! runs and kills leave only whole entries, and one that is damaged later is built again.
+//! runs and kills leave only whole entries, and one that is damaged later is built again. Those that were used
+//! longest ago make room for new ones.
 
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use regraft_ir::{Diagnostic, Result};
 use tempfile::TempDir;
+
+/// Unless `REGRAFT_CACHE_MB` says otherwise.
+const MOST_MEGABYTES: u64 = 1000;
+
+/// An entry that was used more recently may be about to be loaded by another process.
+const GRACE: Duration = Duration::from_secs(60);
+
+/// A scratch folder that is older was left by a killed process.
+const LONGEST_BUILD: Duration = Duration::from_secs(24 * 3600);
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -84,6 +95,7 @@ impl Cache {
         let is_whole = |entry: Vec<u8>| {
             entry.split_last_chunk().is_some_and(|(library, hash)| blake3::hash(library).as_bytes() == hash)
         };
+        _ = fs::File::open(&path).and_then(|entry| entry.set_modified(SystemTime::now()));
         if fs::read(&path).is_ok_and(is_whole) {
             return Ok(path);
         }
@@ -94,7 +106,31 @@ impl Cache {
         let mut entry = fs::read(&built).map_err(failed)?;
         entry.extend(*blake3::hash(&entry).as_bytes());
         fs::write(&built, entry).and_then(|()| fs::rename(&built, &path)).map_err(failed)?;
+        let megabytes = std::env::var("REGRAFT_CACHE_MB").ok().and_then(|text| text.parse().ok());
+        self.trim(megabytes.unwrap_or(MOST_MEGABYTES).saturating_mul(1_000_000));
         Ok(path)
+    }
+
+    /// Others may be trimming too, so nothing that fails here matters.
+    fn trim(&self, most_bytes: u64) {
+        let mut files = Vec::new();
+        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            let Ok(found) = entry.metadata() else { continue };
+            let age = found.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
+            if found.is_file() {
+                files.push((age, found.len(), entry.path()));
+            } else if age > LONGEST_BUILD && entry.file_name().as_encoded_bytes().starts_with(b".tmp") {
+                _ = fs::remove_dir_all(entry.path());
+            }
+        }
+        files.sort();
+        let mut total = 0;
+        for (age, bytes, path) in files {
+            total += bytes;
+            if total > most_bytes && age > GRACE {
+                _ = fs::remove_file(path);
+            }
+        }
     }
 }
 
@@ -131,6 +167,28 @@ mod tests {
         fs::write(get(), "libr").unwrap();
         assert!(fs::read(get()).unwrap().starts_with(b"library"));
         assert_eq!(builds.get(), 2);
+    }
+
+    #[test]
+    fn what_was_used_longest_ago_makes_room() {
+        let folder = TempDir::new().unwrap();
+        let cache = Cache::at(folder.path().join("kernels")).unwrap();
+        let get = |key: u8| {
+            let build = |_: &Path, output: &Path| {
+                fs::write(output, [0; 68]).map_err(|error| unwritable(output, &error))
+            };
+            cache.get_or_build(&blake3::hash(&[key]), build).unwrap()
+        };
+        let paths = [0, 1, 2, 3].map(get);
+        for (path, hours) in paths.iter().zip([4, 3, 2, 1]) {
+            let time = SystemTime::now() - Duration::from_secs(3600 * hours);
+            fs::File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
+        }
+        get(0);
+        cache.trim(250);
+        assert_eq!(paths.each_ref().map(|path| path.exists()), [true, false, false, true]);
+        cache.trim(0);
+        assert_eq!(paths.each_ref().map(|path| path.exists()), [true, false, false, false]);
     }
 
     #[cfg(unix)]

@@ -22,7 +22,7 @@ pub(crate) fn record(args: &RecordArgs) -> Result<()> {
     };
     let scratch = tempfile::tempdir()?;
     let recorded = scratch.path().join("release.txt");
-    execute(script(python.clone(), "record_release.py").arg(&recorded))?;
+    execute(script(python.clone(), "../../regraft/src/cli/target/record_release.py").arg(&recorded))?;
     execute(script(python, "store_release.py").arg(&recorded))
 }
 

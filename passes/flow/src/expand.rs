@@ -18,6 +18,7 @@ pub(crate) fn expand_all(
 ) -> Result<()> {
     let recursive = recursive_functions(cx.module());
     let (mut pending, mut seen, mut budget) = (vec![None], FxHashSet::default(), MAX_ADDED_NODES);
+    let sizes = sizes_with_calls(cx.module(), &recursive, is_candidate);
     while let Some(function) = pending.pop() {
         cx.edit(function.as_ref(), |editor| {
             // Each round takes one level of nesting.
@@ -37,12 +38,14 @@ pub(crate) fn expand_all(
                 let roots: Vec<_> = order.into_iter().rev().filter(|&id| is_root(id)).collect();
                 first_untried = graph.id_bound();
                 for root in roots {
-                    if editor.graph().get(root).is_none() {
-                        continue;
-                    }
+                    let Some(node) = editor.graph().get(root) else { continue };
+                    let foreseen = called(editor.module(), node).and_then(|name| sizes.get(name).copied());
                     let stage =
                         |patch: &mut Patch<'_>| expand(&mut Site::new(patch, &mut surroundings, &recursive));
                     let added = editor.rewrite(root, stage)?.map_or(0, |change| change.added.len());
+                    if added > 0 && foreseen > Some(budget) {
+                        return Err(too_large());
+                    }
                     budget = budget.checked_sub(added).ok_or_else(too_large)?;
                 }
             }
@@ -53,6 +56,35 @@ pub(crate) fn expand_all(
         pending.extend(fresh.cloned().map(Some));
     }
     Ok(())
+}
+
+fn called<'a>(module: &Module, node: &'a Node) -> Option<&'a Name> {
+    module.callees(node).first().copied().filter(|_| crate::inline_calls::is_call(module, node))
+}
+
+/// How many nodes each function has once its calls are inlined, so that a refusal need not wait for them.
+fn sizes_with_calls(
+    module: &Module,
+    recursive: &FxHashSet<Name>,
+    is_candidate: &dyn Fn(&Module, &Node) -> bool,
+) -> FxHashMap<Name, usize> {
+    let (mut sizes, mut pending) =
+        (FxHashMap::<Name, usize>::default(), Vec::from_iter(module.functions.keys()));
+    while let Some(name) = pending.pop() {
+        if sizes.contains_key(name) {
+            continue;
+        }
+        let body = &module.functions[name].body;
+        let calls = body.nodes().filter(|(_, node)| is_candidate(module, node));
+        let inner = Vec::from_iter(
+            calls.filter_map(|(_, node)| called(module, node)).filter(|&name| !recursive.contains(name)),
+        );
+        match inner.iter().try_fold(body.len(), |size, &name| Some(size.saturating_add(*sizes.get(name)?))) {
+            Some(size) => _ = sizes.insert(name.clone(), size),
+            None => pending.extend([name].into_iter().chain(inner)),
+        }
+    }
+    sizes
 }
 
 fn too_large() -> Diagnostic {

@@ -34,7 +34,9 @@ impl Envelope {
             bytes.strip_prefix(self.mark).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
         code::require_version(self.what, u32::from_le_bytes(*version).into(), self.version)?;
         match bytes.split_last_chunk() {
-            Some((rest, sum)) if rest.len() >= 12 && crc32c::crc32c(rest).to_le_bytes() == *sum => {
+            Some((rest, sum))
+                if rest.len() >= 12 && (crc32c::crc32c(rest).to_le_bytes() == *sum || cfg!(fuzzing)) =>
+            {
                 Ok(12..rest.len())
             }
             _ => Err(damaged()),

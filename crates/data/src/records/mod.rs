@@ -26,7 +26,7 @@ fn checksum(bytes: &[u8]) -> [u8; 4] {
 /// The length that a sound header at the start of `bytes` states.
 fn stated_length(bytes: &[u8]) -> Option<u64> {
     let (length, rest) = bytes.split_first_chunk()?;
-    (*rest.first_chunk()? == checksum(length)).then(|| u64::from_le_bytes(*length))
+    (*rest.first_chunk()? == checksum(length) || cfg!(fuzzing)).then(|| u64::from_le_bytes(*length))
 }
 
 /// How a file of records that starts with these bytes is compressed. A plain one can start like any other kind.
@@ -61,7 +61,7 @@ pub(crate) fn read(stream: &mut Stream) -> Result<Option<Bytes>> {
     };
     let record = match stream.peek(HEADER + length + FOOTER).get(HEADER..HEADER + length + FOOTER) {
         None => return Err(stream.damaged("the file ends within a record")),
-        Some(rest) if rest[length..] != checksum(&rest[..length]) => {
+        Some(rest) if rest[length..] != checksum(&rest[..length]) && !cfg!(fuzzing) => {
             return Err(stream.damaged("a record does not match its checksum"));
         }
         Some(rest) => Bytes::copy_from_slice(&rest[..length]),

@@ -120,7 +120,7 @@ impl<'a> Stored<'a> {
     }
 
     fn compare(&self, checksum: u32) -> Result<()> {
-        match masked(checksum) == self.entry.crc32c {
+        match masked(checksum) == self.entry.crc32c || cfg!(fuzzing) {
             true => Ok(()),
             false => {
                 Err(self.damaged("its checksum is wrong").note("the index may be from another checkpoint"))
@@ -199,7 +199,7 @@ fn strings(mut bytes: Bytes, count: usize) -> Option<(Vec<Bytes>, u32)> {
     let lengths = graph::split_lengths(&mut bytes, count)?;
     let of_lengths = lengths.iter().fold(0, |checksum, &length| append_length(checksum, length as u64));
     let of_all = crc32c::crc32c_append(of_lengths, &bytes);
-    if bytes.try_get_u32_le().ok()? != masked(of_lengths) {
+    if bytes.try_get_u32_le().ok()? != masked(of_lengths) && !cfg!(fuzzing) {
         return None;
     }
     let strings = lengths.into_iter().map(|length| (length <= bytes.len()).then(|| bytes.split_to(length)));

@@ -78,7 +78,7 @@ fn take_size(bytes: &mut Bytes) -> Option<usize> {
 fn block(file: &Bytes, (offset, size): (usize, usize)) -> Result<Bytes, &'static str> {
     let stored = file.get(offset..).and_then(|rest| rest.get(..size.checked_add(TRAILER_BYTES)?));
     let (covered, mut checksum) = stored.ok_or("a block lies outside the file")?.split_at(size + 1);
-    if checksum.get_u32_le() != masked(crc32c::crc32c(covered)) {
+    if checksum.get_u32_le() != masked(crc32c::crc32c(covered)) && !cfg!(fuzzing) {
         return Err("a block's checksum is wrong");
     }
     let contents = &covered[..size];

@@ -10,6 +10,7 @@
 
 mod attr;
 mod complete;
+mod encoding;
 mod link;
 mod parse;
 mod print;
@@ -19,6 +20,7 @@ mod tensor;
 mod tests;
 mod types;
 
+pub use encoding::without_utf16;
 pub use parse::{is_text_form, parse};
 pub use print::{Mark, print, print_attr, print_node, show_node};
 

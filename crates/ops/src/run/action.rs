@@ -91,6 +91,12 @@ impl Action {
         let mut named = |name: &str, arguments: usize| callee(name, node.attrs.get(name), arguments);
         Ok(match node.op.as_str() {
             "Const" if let Some(tensor) = node.literal() => Action::Constant(tensor.clone()),
+            "Const" if let Some(Attr::Opaque(_)) = node.attrs.get("value") => {
+                return Err(cannot_run(
+                    node,
+                    "its value is a handle, or declares far more elements than the file holds",
+                ));
+            }
             "NoOp" | "Identity" | "RefIdentity" | "IdentityN" | "LoopCond" => Action::Forward,
             "PartitionedCall" | "StatefulPartitionedCall" => Action::Call(named("f", count)?),
             "If" | "StatelessIf" => Action::If {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
+use regraft_ir::text::without_utf16;
 use regraft_ir::{Diagnostic, Result, did_you_mean};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
@@ -45,20 +46,19 @@ pub fn read_text(path: &Path) -> io::Result<String> {
         return Err(invalid("it is too large to be a file of settings".into()));
     }
     // Without a mark, the first character tells, since it is ASCII.
-    let unit = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-                let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
-                invalid(format!("line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8"))
-            });
-        }
+    let mark: &[u8] = match bytes[..] {
+        [1..=0x7f, 0, ..] => b"\xff\xfe",
+        [0, 1..=0x7f, ..] => b"\xfe\xff",
+        _ => b"",
     };
-    let (pairs, rest) = bytes.as_chunks();
-    let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
-    text.ok().filter(|_| rest.is_empty()).ok_or_else(|| invalid("its UTF-16 text is damaged".into()))
+    let bytes =
+        without_utf16(&[mark, &bytes].concat()).map_err(|reason| invalid(reason.into()))?.into_owned();
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        invalid(format!("line {line} is not UTF-8 or UTF-16 text; save the file as UTF-8"))
+    })
 }
 
 /// A target as `file` states it. If it names another file, that path starts from `file`'s folder.

@@ -39,7 +39,7 @@ def _model(token: str, pickled: bytes) -> Model:
 
 
 def _feeds(model: Model, element: Any) -> dict[str, Any]:
-    """A dictionary feeds the inputs that it names, and an array the only one. A label may follow in a tuple."""
+    """A dictionary feeds the inputs that it names, and an array the only one. A label may follow it."""
     keys, first = list(model.inputs), element[0] if isinstance(element, tuple) and element else element
     if isinstance(first, Mapping):
         return {key: first[key] for key in keys if key in first}

@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod ckpt;
 mod compile;
+mod completions;
 mod convert;
 mod data;
 mod devices;
@@ -27,6 +28,7 @@ mod terminal;
 mod test;
 mod transform;
 mod verify;
+mod view;
 mod why;
 
 use std::ffi::OsString;
@@ -92,6 +94,7 @@ enum Command {
     Devices(devices::Args),
     Compile(compile::Args),
     Inspect(inspect::Args),
+    View(view::Args),
     Convert(convert::Args),
     Diff(diff::Args),
     Ckpt(ckpt::Args),
@@ -102,6 +105,7 @@ enum Command {
     Schema(schema::Args),
     Test(test::Args),
     NewPlugin(new_plugin::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -115,6 +119,7 @@ impl Command {
             Command::Devices(args) => args.run(),
             Command::Compile(args) => args.run(),
             Command::Inspect(args) => args.run(),
+            Command::View(args) => args.run(),
             Command::Convert(args) => args.run(),
             Command::Diff(args) => args.run(),
             Command::Ckpt(args) => args.run(),
@@ -125,6 +130,7 @@ impl Command {
             Command::Schema(args) => args.run(),
             Command::Test(args) => args.run(),
             Command::NewPlugin(args) => args.run(),
+            Command::Completions(args) => Ok(args.run()),
         }
     }
 }

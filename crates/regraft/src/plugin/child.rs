@@ -1,8 +1,6 @@
 //! A plugin's process, and the ways in which talking to it can fail.
 
 use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind, Read, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{self, Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -10,6 +8,7 @@ use std::time::{Duration, Instant};
 use regraft_ir::wire::Blobs;
 
 use super::protocol::{GREETING, Reply, Request, SERVE, VERSION};
+use super::socket::{self, Socket};
 
 /// A plugin greets before it does any work, so a long timeout need not be waited out.
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -55,9 +54,8 @@ impl Child {
     }
 
     fn spawn(program: &Path) -> io::Result<Child> {
-        let (socket, theirs) = UnixStream::pair()?;
-        let process =
-            Command::new(program).arg(SERVE).stdin(OwnedFd::from(theirs)).stdout(io::stderr()).spawn()?;
+        let (socket, theirs) = socket::pair()?;
+        let process = Command::new(program).arg(SERVE).stdin(theirs).stdout(io::stderr()).spawn()?;
         let socket = BufReader::new(TimedSocket { socket, since: Instant::now(), allowed: Duration::ZERO });
         Ok(Child { process, socket, blobs: Blobs::default() })
     }
@@ -99,7 +97,7 @@ fn is_timeout(error: &io::Error) -> bool {
 
 /// A socket with one deadline for all reads and writes, so that a trickle cannot outlast it.
 struct TimedSocket {
-    socket: UnixStream,
+    socket: Socket,
     since: Instant,
     allowed: Duration,
 }

@@ -4,6 +4,7 @@ mod child;
 mod pass;
 mod protocol;
 mod serve;
+mod socket;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};

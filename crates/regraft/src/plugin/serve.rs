@@ -1,8 +1,6 @@
 //! The plugin's end of the protocol.
 
 use std::io::{self, BufReader, BufWriter, Write};
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use regraft_ir::wire::Blobs;
@@ -12,6 +10,7 @@ use regraft_pass::{Registry, is_variable};
 use regraft_tensor::Tensor;
 
 use super::protocol::{Catalog, GREETING, Reply, Request, SERVE, Saved, VERSION, Values};
+use super::socket::{self, Socket};
 use crate::code;
 
 /// Answers the tool that started this program, until it hangs up.
@@ -29,9 +28,7 @@ fn no_tool(error: &io::Error) -> Diagnostic {
 }
 
 fn answer_all() -> io::Result<()> {
-    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    // Fails unless it is a socket.
-    socket.local_addr()?;
+    let mut socket = socket::inherited()?;
     socket.write_all(format!("{GREETING}{VERSION}\n").as_bytes())?;
     let (mut input, mut blobs) = (BufReader::new(socket), Blobs::default());
     let mut request = blobs.receive(&mut input)?;
@@ -55,7 +52,7 @@ fn answer_all() -> io::Result<()> {
 }
 
 #[derive(Debug)]
-struct Tool(Mutex<(BufReader<UnixStream>, Blobs)>);
+struct Tool(Mutex<(BufReader<Socket>, Blobs)>);
 
 impl Tool {
     fn exchange(&self, reply: &Reply) -> io::Result<Request> {

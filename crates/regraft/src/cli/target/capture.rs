@@ -10,7 +10,7 @@ use regraft_ops::signature::Release;
 use crate::code;
 
 /// The script that records the built-in targets too.
-const SCRIPT: &str = include_str!("../../../../xtask/scripts/record_release.py");
+const SCRIPT: &str = include_str!("record_release.py");
 
 /// Record the ops and kernels of the TensorFlow that a Python imports, for use as `--target FILE`.
 #[derive(clap::Args)]

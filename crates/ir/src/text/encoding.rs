@@ -1,0 +1,18 @@
+//! Text as editors and shells save it.
+
+use std::borrow::Cow;
+
+/// The same text in UTF-8, if a byte order mark says that it is UTF-16, as PowerShell writes it. Other bytes stay as they are.
+pub fn without_utf16(bytes: &[u8]) -> Result<Cow<'_, [u8]>, &'static str> {
+    let unit = match bytes {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return Ok(bytes.into()),
+    };
+    let (pairs, rest) = bytes[2..].as_chunks();
+    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
+    text.ok()
+        .filter(|_| rest.is_empty())
+        .map(|text| text.into_bytes().into())
+        .ok_or("its UTF-16 text is damaged")
+}

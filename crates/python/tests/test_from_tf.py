@@ -162,6 +162,19 @@ def test_a_loaded_model_of_tensorflow_1_is_right_or_refused(tmp_path, use_resour
         regraft.from_tf(loaded.signatures["serving_default"] if use_resource else loaded)
 
 
+def test_each_call_of_a_seeded_function_has_its_own_stream():
+    draw = tf.function(lambda: tf.random.uniform([], 0, 1000, tf.int64, seed=3))
+
+    @tf.function
+    def function(x):
+        _, total = tf.while_loop(lambda i, _: i < 2, lambda i, total: (i + 1, total + draw()), (0, x))
+        return draw(), draw(), tf.cond(x > 0, draw, draw), total
+
+    model = regraft.from_tf(function, tf.TensorSpec([], tf.int64))
+    for x in np.int64([0, 1, 0]):
+        assert list(model(x).values()) == [int(value) for value in function(tf.constant(x))]
+
+
 def test_a_variable_is_no_argument():
     function = tf.function(lambda v: v * 2).get_concrete_function(tf.Variable(1.0))
     with pytest.raises(regraft.Error, match="capture"):

@@ -1,5 +1,6 @@
 //! Carries out plans.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use regraft_ir::{Diagnostic, Graph, Module, Node, Result};
@@ -166,18 +167,20 @@ impl<'a> Machine<'a> {
             Action::Evaluate | Action::Reshape(_) => crate::evaluate(node, &operands)?,
             Action::Kernel(kernel) => (kernel.run)(self.state, node, &operands)?,
             Action::Delegate(delegate) => delegate.call(&operands)?,
-            Action::Call(callee) => self.call(*callee, operands)?,
+            Action::Call(callee) => self.call((node, 0), *callee, operands)?,
             Action::If { then, otherwise } => {
-                self.call(if holds(&operands[..1])? { *then } else { *otherwise }, operands[1..].to_vec())?
+                let branch = usize::from(!holds(&operands[..1])?);
+                self.call((node, branch), [*then, *otherwise][branch], operands[1..].to_vec())?
             }
             Action::Case(branches) => {
-                self.call(branches[choice(&operands[0], branches.len())?], operands[1..].to_vec())?
+                let branch = choice(&operands[0], branches.len())?;
+                self.call((node, branch), branches[branch], operands[1..].to_vec())?
             }
             Action::While { condition, body } => {
                 let mut state = operands;
-                while holds(&self.call(*condition, state.clone())?)? {
+                while holds(&self.call((node, 0), *condition, state.clone())?)? {
                     self.count_iteration()?;
-                    state = counted(self.call(*body, state)?, step.operands.len())?;
+                    state = counted(self.call((node, 1), *body, state)?, step.operands.len())?;
                 }
                 state
             }
@@ -191,13 +194,18 @@ impl<'a> Machine<'a> {
         Ok(Some(counted(results, expected)?.into_iter().map(Slot::Tensor).collect()))
     }
 
-    fn call(&mut self, callee: Callee, arguments: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    /// `site` is the node that calls, and which of its functions this is.
+    fn call(&mut self, site: (&Node, usize), callee: Callee, arguments: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let (name, plan) = self.library.get(callee);
         let body = &self.module.functions[name].body;
         check_arguments(name, body, &arguments)?;
+        let outer = self.state.call_path;
+        self.state.call_path =
+            rustc_hash::FxBuildHasher.hash_one((outer, std::ptr::from_ref(site.0).addr(), site.1));
+        let results = self.nested(|machine| machine.run(body, plan, arguments));
+        self.state.call_path = outer;
         // An error that names no node is about the call, and gets the caller's node and function.
-        self.nested(|machine| machine.run(body, plan, arguments))
-            .map_err(|error| if error.node().is_some() { error.in_function(name.clone()) } else { error })
+        results.map_err(|error| if error.node().is_some() { error.in_function(name.clone()) } else { error })
     }
 }
 

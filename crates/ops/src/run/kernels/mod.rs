@@ -45,12 +45,15 @@ pub(super) struct State {
     variables: store::Store,
     tables: tables::Tables,
     streams: random::Streams,
+    /// A hash of the calls that lead to the function being run. In TensorFlow each has its own copy of the function.
+    pub(super) call_path: u64,
 }
 
 impl State {
     pub(super) fn new(module: Arc<Module>) -> State {
         State {
             streams: random::Streams::default(),
+            call_path: 0,
             tables: tables::Tables::default(),
             variables: store::Store::new(module.clone()),
             module,

@@ -58,10 +58,10 @@ fn seeds(node: &Node) -> Option<(i64, i64)> {
     Some((attr(node, "seed")?.to()?, attr(node, "seed2")?.to()?))
 }
 
-/// Where each node is in its stream. Names repeat between functions, so a node is known by its address, which
+/// By the path of calls, where each node is in its stream. Names repeat between functions, so a node is known by its address, which
 /// holds for as long as the interpreter keeps the module and its plans.
 #[derive(Default)]
-pub(super) struct Streams(FxHashMap<usize, Philox>);
+pub(super) struct Streams(FxHashMap<(u64, usize), Philox>);
 
 fn refusal(error: LowerError) -> regraft_ir::Diagnostic {
     match error {
@@ -82,7 +82,7 @@ fn reserve(stream: &mut Philox, blocks: u128) -> Philox {
 /// Draws from the node's own stream.
 fn seeded(state: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     let (seed, seed2) = seeds(node).unwrap_or_default();
-    let stream = state.streams.0.entry(std::ptr::from_ref(node).addr());
+    let stream = state.streams.0.entry((state.call_path, std::ptr::from_ref(node).addr()));
     draw_from(stream.or_insert_with(|| Philox::seeded(seed, seed2)), node, operands)
 }
 

@@ -71,6 +71,22 @@ pub(crate) fn decoded(bytes: Bytes) -> Result<Bytes> {
     })
 }
 
+/// Comments become spaces, so that errors keep their places.
+pub(crate) fn without_json_comments(bytes: Bytes) -> Bytes {
+    let stripped = |text: &[u8]| {
+        let mut text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).to_vec();
+        // What it stops at is for the parser to report.
+        _ = json_strip_comments::strip_slice(&mut text);
+        text
+    };
+    match is_text(&bytes)
+        && stripped(&bytes[..bytes.len().min(SAMPLE_BYTES)]).trim_ascii_start().starts_with(b"{")
+    {
+        true => stripped(&bytes).into(),
+        false => bytes,
+    }
+}
+
 /// A binary graph starts with a newline too, but the tag of its first op is a control character.
 fn is_text(bytes: &[u8]) -> bool {
     bytes.iter().take(SAMPLE_BYTES).all(|byte| *byte >= b' ' || byte.is_ascii_whitespace())

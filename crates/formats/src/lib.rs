@@ -39,7 +39,7 @@ pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Module> {
     let inner = saved_model::file_in(path);
     let (given, path) = (path, inner.as_deref().unwrap_or(path));
     let parsed = detect::refuse_folder(path).and_then(|()| file::map(path)).and_then(|bytes| {
-        let bytes = detect::decoded(bytes)?;
+        let bytes = detect::without_json_comments(detect::decoded(bytes)?);
         let form = detect::form(path, &bytes)?;
         form.decode(&bytes, path, options)
     });

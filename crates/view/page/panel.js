@@ -1,6 +1,7 @@
 // The lists beside the graph, and going from one place to another.
 
 const MOST_ROWS = 40;
+const MOST_LETTERS = 44;
 // A graph of up to this many nodes starts with its scopes open.
 const FEW_NODES = 40;
 const part = (id) => document.getElementById(id);
@@ -25,7 +26,9 @@ function section(title, items, toRow) {
 function nodeRow(step, [graph, name], remark) {
   const card = nodesOf(step, graph)?.get(name)?.card;
   const where = graph === state.graph ? "" : ` in ${graph || "the main graph"}`;
-  return row(name, remark ?? (card?.op ?? "") + where, card && (() => go(step, graph, name)));
+  const shown = name.length > MOST_LETTERS ? `…${name.slice(-MOST_LETTERS)}` : name;
+  const made = row(shown, remark ?? (card?.op ?? "") + where, card && (() => go(step, graph, name)));
+  return Object.assign(made, { title: name });
 }
 
 function go(step, graph, name = null) {

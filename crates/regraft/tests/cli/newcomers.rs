@@ -19,7 +19,7 @@ fn as_saved(text: &str, comment: &str) -> [Vec<u8>; 4] {
 #[test]
 fn a_model_is_the_same_however_its_text_is_saved_and_named() {
     let folder = Folder::with_model(MODEL);
-    for (ending, comment) in [("rg", "// né\n"), ("pbtxt", "# né\n"), ("json", "")] {
+    for (ending, comment) in [("rg", "// né\n"), ("pbtxt", "# né\n"), ("json", "// né\n")] {
         folder.ok(&format!("convert model.pb clean.{ending}"));
         for bytes in as_saved(&folder.text(&format!("clean.{ending}")), comment) {
             folder.write("mon modèle.txt", bytes);

@@ -31,7 +31,8 @@ graph(%x: f32[?, 6]) {{
 """
 # Whether two boxes of one scope overlap.
 OVERLAPS = """() => [...document.querySelectorAll("#canvas g")].some((scope) => {
-  const boxes = [...scope.querySelectorAll(":scope > g > rect:first-child")].map((r) => r.getBoundingClientRect());
+  const rects = scope.querySelectorAll(":scope > g > rect:first-child");
+  const boxes = [...rects].map((rect) => rect.getBoundingClientRect());
   const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   return boxes.some((a, at) => boxes.slice(0, at).some((b) => meet(a, b)));
 })"""
@@ -110,9 +111,7 @@ def large_model(page: Any) -> None:
     view(page, SCRATCH / "large.rg")
     opened = time.perf_counter()
     find(page, "n7777")
-    print(
-        f"10,000 nodes: written and opened in {opened - start:.2f} s, searched in {time.perf_counter() - opened:.2f} s"
-    )
+    print(f"10,000 nodes: opened in {opened - start:.2f} s, searched in {time.perf_counter() - opened:.2f} s")
     # It is quick because only what is open is drawn.
     assert page.locator("#canvas rect").count() < 150
     page.screenshot(path=SCRATCH / "large.png")
@@ -133,13 +132,15 @@ def main() -> None:
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page, faults = browser.new_page(offline=True, viewport={"width": 1280, "height": 720}), []
-        page.on("pageerror", faults.append)
+        page = browser.new_page(offline=True, viewport={"width": 1280, "height": 720})
+        requests: set[str] = set()
+        faults: list[Any] = []
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda request: request.url.endswith("/page.html") or faults.append(request.url))
+        page.on("request", lambda request: requests.add(request.url))
         for check in (small_model, refused_model, functions, large_model, corpus):
             check(page)
-            assert not faults, faults
+            assert not faults and requests == {(SCRATCH / "page.html").as_uri()}, (faults, requests)
             print(f"{check.__name__}: passed")
 
 

@@ -65,6 +65,15 @@ def cases() -> Cases:
         yield exact("StatelessShuffle", count(*sizes), *KEYED)
     for dtype in FLOATS:
         yield exact("StatelessMultinomial", noise(3, 4, dtype=dtype) / array(4, dtype), 5, SEED)
+    crop, boxes = "StatelessSampleDistortedBoundingBox", array([[[0.1, 0.2, 0.5, 0.9], [0.6, 0, 0.95, 0.3]]])
+    for image in ([40, 50, 3], [333, 7, 1], [1, 1, 1], [40, 50]):
+        yield exact(crop, image, boxes, array(0.5), SEED)
+    yield exact(
+        crop, array([90, 60, 3], "i64"), boxes, array(1), SEED, area_range=[0.125, 0.25], max_attempts=2
+    )
+    for use_image in (False, True):
+        yield exact(crop, [9, 9, 3], boxes[:, :0], array(0), SEED, use_image_if_no_bounding_boxes=use_image)
+    yield exact(crop, [9, 9, 3], boxes * 2, array(0), SEED)
     odd = array([[0, -INF, 0], [NAN, 1, INF], [-INF, -INF, -INF], [1000, 1000, -1000]])
     yield exact("StatelessMultinomial", odd, 6, SEED, output_dtype=tf.int32)
     for logits, samples in [((0, 2), 3), ((2, 2), 0), ((2, 0), 1), ((2,), 1), ((1, 2), -1), ((1, 2), [1])]:

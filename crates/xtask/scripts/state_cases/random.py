@@ -53,6 +53,9 @@ def cases() -> Iterator[Program]:
         yield seeded("RandomUniform", shape, dtype=F32)
     for value in (list(range(10)), ROWS, ["a", "b", "c", "d"], [1.0], longs(), 1):
         yield seeded("RandomShuffle", value)
+    boxes = array([[[0.1, 0.2, 0.5, 0.9]]])
+    yield seeded("SampleDistortedBoundingBox", [40, 50, 3], boxes, min_object_covered=0.5)
+    yield seeded("SampleDistortedBoundingBoxV2", [224, 301, 3], boxes, array(0.9))
     yield twice(chain(("RandomUniform", [2]), dtype=F32, seed=0, seed2=3))
     for dtype in (I32, I64, tf.uint32, tf.uint64):
         yield generator(("StatefulUniformFullInt", philox, [3], {"dtype": dtype}))

@@ -35,9 +35,20 @@ class Command:
         return read_elements(self.scratch / "out.npz")
 
 
+def read_arrays(path: Path) -> dict[str, Any]:
+    """With the zero bytes that strings end in, which NumPy drops and a table in the file records."""
+    arrays = dict(np.load(path))
+    for name, dtype, lengths in arrays.pop("__regraft_types__", []):
+        if dtype == b"string":
+            strings = arrays[name.decode()] = arrays[name.decode()].astype(object)
+            for index, length in (map(int, pair.split(b":")) for pair in lengths.split()):
+                strings.flat[index] = strings.flat[index].ljust(length, b"\0")
+    return arrays
+
+
 def read_elements(path: Path) -> list[Element]:
     elements: dict[int, Element] = {}
-    for key, array in np.load(path).items():
+    for key, array in read_arrays(path).items():
         if key[0].isdigit():
             number, part = key.split("/", 1)
             elements.setdefault(int(number), {})[part] = array

@@ -63,8 +63,7 @@ pub fn shown<T>(outcome: regraft::Result<T>) -> Option<T> {
 }
 
 pub fn optimized(module: Module, pipeline: &str, target: Option<&str>) -> Option<Module> {
-    let recipe =
-        Recipe { pipeline: Some(pipeline.into()), target: target.map(Into::into), ..Recipe::default() };
+    let recipe = target.into_iter().fold(Recipe::default().with_pipeline(pipeline), Recipe::with_target);
     shown(Optimizer::new(&recipe, REGISTRY.clone()).unwrap().run(module, &mut []))
 }
 

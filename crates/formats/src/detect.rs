@@ -58,8 +58,8 @@ pub(crate) fn refuse_folder(path: &Path) -> Result<()> {
 
 /// A text file's contents in UTF-8, and any other's as they are.
 pub(crate) fn decoded(bytes: Bytes) -> Result<Bytes> {
-    let converted = match regraft_ir::text::without_utf16(&bytes) {
-        Ok(Cow::Borrowed(_)) => return Ok(bytes),
+    let converted = match regraft_ir::text::plain_utf8(&bytes) {
+        Ok(Cow::Borrowed(text)) => return Ok(bytes.slice_ref(text)),
         Ok(Cow::Owned(text)) => Some(text).filter(|text| is_text(text)),
         Err(_) => None,
     };
@@ -71,10 +71,10 @@ pub(crate) fn decoded(bytes: Bytes) -> Result<Bytes> {
     })
 }
 
-/// Comments become spaces, so that errors keep their places.
+/// Comments and trailing commas become spaces, so that errors keep their places.
 pub(crate) fn without_json_comments(bytes: Bytes) -> Bytes {
     let stripped = |text: &[u8]| {
-        let mut text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).to_vec();
+        let mut text = text.to_vec();
         // What it stops at is for the parser to report.
         _ = json_strip_comments::strip_slice(&mut text);
         text
@@ -113,7 +113,7 @@ pub(crate) fn form(path: &Path, bytes: &[u8]) -> Result<Form> {
 }
 
 fn text_kind(path: &Path, bytes: &[u8]) -> Result<Kind> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+    let bytes = bytes.trim_ascii();
     let mut lines = bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
     let first_line = lines.find(|line| !line.is_empty() && !line.starts_with(b"#"));
     let (encoding, start) = match first_line {

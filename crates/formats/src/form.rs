@@ -170,8 +170,7 @@ impl Encoding {
 
 fn located(file: &[u8], error: SyntaxError) -> Diagnostic {
     let text = String::from_utf8_lossy(file);
-    let text = text.trim_start_matches('\u{feff}');
     let line_start: usize = text.split_inclusive('\n').take(error.line.saturating_sub(1)).map(str::len).sum();
     let at = line_start + error.column - 1;
-    Diagnostic::new(code::SYNTAX, error.message).at_span(text, at..at + 1, "")
+    Diagnostic::new(code::SYNTAX, error.message).at_span(&text, at..at + 1, "")
 }

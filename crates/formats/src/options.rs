@@ -16,6 +16,7 @@ pub struct ReadOptions {
 
 /// How much of a SavedModel the module's interface covers, and so how much passes keep and can be written back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Extent {
     /// One signature: enough to run the model, or to write it as a GraphDef.
     #[default]

@@ -10,6 +10,7 @@ use crate::{Assets, Attrs, Diagnostic, Graph, Name, Node, Result};
 
 /// A model: its main graph, the functions that it calls, and where its variables' values are.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Module {
     /// The graph that callers feed and fetch.
     pub main: Graph,
@@ -67,6 +68,26 @@ impl Module {
     /// A module of one graph.
     pub fn new(main: Graph) -> Module {
         Module { main, ..Module::default() }
+    }
+
+    /// A copy of all but the main graph.
+    pub fn with_main(&self, main: Graph) -> Module {
+        let Module { main: _, functions, versions, saved, assets, source, carried } = self;
+        let (functions, versions, saved) = (functions.clone(), versions.clone(), saved.clone());
+        Module {
+            main,
+            functions,
+            versions,
+            saved,
+            assets: assets.clone(),
+            source: source.clone(),
+            carried: carried.clone(),
+        }
+    }
+
+    /// The same module, as written by this GraphDef version.
+    pub fn with_producer(self, producer: i32) -> Module {
+        Module { versions: Some(Versions { producer, ..Versions::default() }), ..self }
     }
 
     /// The GraphDef version of the TensorFlow that wrote it.

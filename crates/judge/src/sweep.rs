@@ -92,7 +92,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 }
 
 fn sweep(target: Target, trials: &[(Known, Trial, Option<&Case>)], is_verbose: bool) -> Result<Counts> {
-    let recipe = Recipe { target: Some(target.to_string()), ..Recipe::default() };
+    let recipe = Recipe::default().with_target(target.to_string());
     let (optimizer, mut release) = (Optimizer::new(&recipe, Registry::linked()?)?, TensorFlow::new(target)?);
     let (mut counts, mut today) = (Counts::new(), TensorFlow::today()?);
     for (known, trial, case) in trials {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use regraft::ir::{Node, Port, Rewriter, Versions, text};
+use regraft::ir::{Node, Port, Rewriter, text};
 use regraft::prelude::{Shape, ops};
 use regraft::{Module, Tensor};
 use regraft_testkit::recorded::{self, Case, Tolerance};
@@ -222,7 +222,7 @@ fn as_written_today(mut module: Module) -> Module {
     }
     let retired = module.main.nodes().filter_map(|(_, node)| ops::signature(&node.op)?.retired_in).min();
     let producer = retired.map_or(ops::signature::REGISTRY.graph_version(), |version| version - 1);
-    Module { versions: Some(Versions { producer, ..Versions::default() }), ..module }
+    module.with_producer(producer)
 }
 
 /// How a release let a graph down.

@@ -14,6 +14,7 @@ use crate::{Signature, signature};
 ///
 /// An ordinary op whose operand is a reference also reads that variable, which only the operand's type shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Effects {
     /// Its results depend on state or on what the caller feeds, or name state of their own.
     pub reads: bool,
@@ -100,7 +101,7 @@ pub fn effects(module: &Module, node: &Node) -> Effects {
 }
 
 /// The effects of a node apart from the functions that its attributes name.
-pub(crate) fn own_effects(node: &Node) -> Effects {
+pub fn own_effects(node: &Node) -> Effects {
     let spec = spec(&node.op);
     if let Some(effects) = spec.and_then(|spec| spec.effects) {
         return effects;

@@ -21,7 +21,7 @@ pub mod views;
 mod vocabulary;
 
 pub use custom::custom_ops;
-pub use effects::{Effects, effects, is_variable};
+pub use effects::{Effects, effects, is_variable, own_effects};
 pub use infer::{infer_types, objection};
 #[doc(hidden)]
 pub use inventory;

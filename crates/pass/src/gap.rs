@@ -8,6 +8,7 @@ use regraft_tensor::{DType, Tensor};
 /// How two tensors differ.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[serde(tag = "in", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Gap {
     /// In element type or shape.
     Type {

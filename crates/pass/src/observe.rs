@@ -54,6 +54,7 @@ impl Observers for RefCell<&mut [&mut dyn Observer]> {
 
 /// Where a rewrite was tried.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Site<'a> {
     /// The name of the pass.
     pub pass: &'a str,
@@ -65,6 +66,7 @@ pub struct Site<'a> {
 
 /// What a pass did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Stats {
     /// Rewrites, pruned nodes and edits of the module as a whole. With none, the module is as it was.
     pub changes: usize,
@@ -80,6 +82,7 @@ pub struct Stats {
 
 /// Collects what each pass changed, how long it took and what it had to say. It displays as a table.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Summary {
     /// Each pass with the total of its runs, in the order of their first runs.
     pub passes: Vec<(String, Stats)>,
@@ -128,6 +131,7 @@ impl fmt::Display for Summary {
 
 /// Why a pass left a node as it was.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Skip {
     /// The name of the pass.
     pub pass: String,

@@ -58,7 +58,9 @@ pub(crate) fn options(backend: &str, threads: Option<usize>, fallback: bool) -> 
     if threads == Some(0) {
         return Err(PyValueError::new_err("there must be at least one thread"));
     }
-    Ok(Options { backend, threads, fallback, ..Options::default() })
+    let mut options = Options::new(backend);
+    (options.threads, options.fallback) = (threads, fallback);
+    Ok(options)
 }
 
 impl Calls {

@@ -77,10 +77,12 @@ impl Model {
         names: [Vec<String>; 3],
         checkpoint: Option<PathBuf>,
         signature: Option<String>,
+        allow_read: Vec<PathBuf>,
     ) -> PyResult<Model> {
         let (mut options, [inputs, outputs, tags]) = (LoadOptions::default(), names);
         (options.inputs, options.outputs, options.tags, options.checkpoint, options.signature) =
             (inputs, outputs, tags, checkpoint, signature);
+        options.allow_read = allow_read;
         at_length(py, move || {
             let module = regraft::load(&path, &options)?;
             regraft_formats::require_one_signature(&module).map_err(|error| error.in_file(&path))?;
@@ -120,6 +122,7 @@ impl Model {
             "is_random": self.calls.is_random,
             "has_state": self.calls.has_state,
             "assets": Vec::from_iter(nodes().filter_map(Node::asset)),
+            "readable": Vec::from_iter(self.module.assets.readable.iter().map(|path| path.to_string_lossy())),
             "needs_folder": self.module.saved.is_some() || self.module.assets.model_folder.is_some(),
         });
         json.to_string()
@@ -160,7 +163,8 @@ impl Model {
             let outcome = match feeds {
                 None => optimizer.run(module, &mut [&mut summary]).map(|module| (module, String::new())),
                 Some(feeds) => {
-                    let options = VerifyOptions { feeds, ..VerifyOptions::default() };
+                    let mut options = VerifyOptions::default();
+                    options.feeds = feeds;
                     optimizer.run_verified(module, &options, &mut [&mut summary]).map(|(module, verdict)| {
                         verdict.omitted.iter().for_each(|omission| tracing::warn!("{omission}"));
                         (module, format!("\n{verdict}"))

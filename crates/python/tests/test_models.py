@@ -1,5 +1,6 @@
 """Loading, running, optimizing and saving."""
 
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -227,3 +228,13 @@ def test_a_notebook_gets_an_escaped_summary(text_model):
     assert "&lt;b&gt;</code>" in model._repr_html_()
     assert "float32[2]" in model._repr_html_()
     assert repr(model) == "<regraft.Model (<b>: float32[2]) -> (y: float32[2]), 2 nodes>"
+
+
+def test_a_file_is_read_only_with_leave_which_a_pickle_keeps(tmp_path):
+    (tmp_path / "words.txt").write_text("ant")
+    text = f'graph() {{ %path = Const {{value = "{tmp_path}/words.txt"}} %y = ReadFile(%path) fetch %y }}'
+    (tmp_path / "model.rg").write_text(text)
+    with pytest.raises(regraft.Error, match="allow"):
+        regraft.load(tmp_path / "model.rg")()
+    model = pickle.loads(pickle.dumps(regraft.load(tmp_path / "model.rg", allow_read=tmp_path)))
+    assert model()["y"].item() == b"ant"

@@ -2,6 +2,7 @@
 
 pub(crate) const NO_OUTPUTS: u16 = 700;
 pub(crate) const FED_TWICE: u16 = 701;
+pub(crate) const NOTHING_TO_ALLOW: u16 = 702;
 pub(crate) const UNREADABLE_FEED: u16 = 710;
 pub(crate) const UNKNOWN_FEED: u16 = 711;
 pub(crate) const MISSING_FEED: u16 = 712;
@@ -10,6 +11,7 @@ pub(crate) const FEED_SHAPE: u16 = 714;
 pub(crate) const NO_RANDOM_FEED: u16 = 715;
 pub(crate) const UNSAVABLE_OUTPUT: u16 = 716;
 pub(crate) const CANNOT_PRINT: u16 = 720;
+pub(crate) const SAME_FILE: u16 = 721;
 pub(crate) const BAD_PREFIX: u16 = 730;
 pub(crate) const BAD_SHAPE: u16 = 731;
 pub(crate) const FOLDER_TAKEN: u16 = 732;
@@ -25,6 +27,7 @@ pub(crate) const CANNOT_RECORD: u16 = 764;
 pub(crate) const NO_SUCH_NODE: u16 = 765;
 pub(crate) const MODELS_DIFFER: u16 = 766;
 pub(crate) const TOO_MANY_CHECKPOINTS: u16 = 767;
+pub(crate) const NOT_CONFINED: u16 = 768;
 pub(crate) const NOT_A_PLUGIN: u16 = 770;
 pub(crate) const PLUGIN_PROTOCOL: u16 = 771;
 pub(crate) const PLUGIN_CRASHED: u16 = 772;

@@ -15,6 +15,7 @@ use crate::load::require_sound;
 
 /// How to compile a model ahead of time.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct CompileOptions {
     /// Starts the names of the files and of the C functions. The default is `model`.
     pub name: String,

@@ -13,6 +13,7 @@ use crate::Gap;
 
 /// A node, a function or a graph's own properties that only one module has, or that both have differently.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Difference {
     /// Which of those it is.
     pub change: DiffKind,
@@ -29,6 +30,7 @@ pub struct Difference {
 /// Which of two modules have a thing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum DiffKind {
     /// Only the first.
     Removed,
@@ -40,6 +42,7 @@ pub enum DiffKind {
 
 /// One part of a [`Difference`].
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct DiffPart {
     /// Such as `op`, `operands` or `attribute padding`.
     pub part: String,

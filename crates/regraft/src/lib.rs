@@ -9,7 +9,7 @@
 //! # let folder = tempfile::tempdir().unwrap();
 //! # let (model, out) = ("../../testdata/models/reshape_int64.pb", folder.path().join("old.pb"));
 //! let module = regraft::load(model, &LoadOptions::default())?;
-//! let recipe = Recipe { target: Some("tf-1.3".into()), ..Recipe::default() };
+//! let recipe = Recipe::default().with_target("tf-1.3");
 //! let (module, summary) = regraft::optimize(module, &recipe)?;
 //! regraft::save(&module, out)?;
 //! println!("{summary}");

@@ -5,10 +5,11 @@ use regraft_formats::{Extent, Form, ReadOptions};
 use regraft_ir::{Diagnostic, Module, Result};
 use regraft_ops::TensorFlow;
 
-use crate::interface;
+use crate::{code, interface};
 
 /// What to make of a model's file.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct LoadOptions {
     /// The tensors that will be fed, such as `x` or `split:1`.
     /// If empty: those that the file states, and the placeholders that the outputs need.
@@ -25,6 +26,8 @@ pub struct LoadOptions {
     /// How much of a SavedModel to keep alive. To write it as a SavedModel again, take [`Extent::MetaGraph`].
     /// Naming inputs or outputs limits it to one signature.
     pub extent: Extent,
+    /// The files and folders that the model's ops may read, besides its own assets.
+    pub allow_read: Vec<PathBuf>,
 }
 
 impl LoadOptions {
@@ -47,6 +50,12 @@ impl LoadOptions {
 pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Module> {
     regraft_ops::custom_ops()?;
     let mut module = read(path.as_ref(), &options.for_reading())?;
+    for allowed in &options.allow_read {
+        module.assets.readable.push(allowed.canonicalize().map_err(|error| {
+            let message = format!("cannot let the model read `{}`: {error}", allowed.display());
+            Diagnostic::new(code::NOTHING_TO_ALLOW, message).help("name a file or a folder that exists")
+        })?);
+    }
     interface::settle(&mut module.main, options).map_err(|error| error.in_file(path))?;
     Ok(module)
 }

@@ -11,6 +11,7 @@ const DEFAULT_PIPELINE: &str = "default";
 
 /// What to do to a model, in this order. The default is a safe clean-up that leaves variables alone.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Recipe {
     /// A pipeline's name, such as `inference`, or the path of its file.
     pub pipeline: Option<String>,
@@ -21,6 +22,23 @@ pub struct Recipe {
     pub target: Option<String>,
     /// Where the target runs the result, whatever its spelling says.
     pub device: Option<Device>,
+}
+
+impl Recipe {
+    /// With this [`pipeline`](Recipe::pipeline).
+    pub fn with_pipeline(self, pipeline: impl Into<String>) -> Recipe {
+        Recipe { pipeline: Some(pipeline.into()), ..self }
+    }
+
+    /// With these [`passes`](Recipe::passes).
+    pub fn with_passes(self, passes: impl Into<String>) -> Recipe {
+        Recipe { passes: Some(passes.into()), ..self }
+    }
+
+    /// With this [`target`](Recipe::target).
+    pub fn with_target(self, target: impl Into<String>) -> Recipe {
+        Recipe { target: Some(target.into()), ..self }
+    }
 }
 
 /// A [`Recipe`] whose names and options have been checked, to apply to any number of models.

@@ -101,7 +101,7 @@ fn missing_feed(graph: &Graph, key: &str, value: Value) -> Diagnostic {
             "the feed holds {}",
             quoted(graph.interface().inputs.iter().map(|port| port.key.as_str()))
         ))
-        .help(format!("add an array named `{key}` to the npz file that --feed names"));
+        .help(format!("feed an array named `{key}`; the command takes an npz file with --feed"));
     show_node(error, graph, value.node, Mark::Op, "the outputs need it")
 }
 

@@ -26,6 +26,7 @@ pub enum Backend {
 
 /// How to run a model.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Options {
     /// What does the arithmetic.
     pub backend: Backend,
@@ -39,9 +40,16 @@ pub struct Options {
     pub tune: bool,
 }
 
+impl Options {
+    /// The defaults for a backend.
+    pub fn new(backend: Backend) -> Options {
+        Options { backend, threads: None, fallback: true, adapter: None, tune: false }
+    }
+}
+
 impl Default for Options {
     fn default() -> Options {
-        Options { backend: Backend::default(), threads: None, fallback: true, adapter: None, tune: false }
+        Options::new(Backend::default())
     }
 }
 

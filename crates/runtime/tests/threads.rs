@@ -31,7 +31,8 @@ function @step(%i: i32[], %x: f32[?, 64]) {
 }";
 
 fn session(text: &str, threads: usize) -> Session {
-    let options = Options { threads: Some(threads), fallback: false, ..Options::default() };
+    let mut options = Options::default();
+    (options.threads, options.fallback) = (Some(threads), false);
     Session::new(regraft_ir::text::parse(text, &TensorFlow).unwrap(), options).unwrap()
 }
 

@@ -14,4 +14,4 @@ pub use half::{bf16, f16};
 pub use num_complex::{Complex32, Complex64};
 pub use shape::{Dim, Shape};
 pub use size::{Atom, Size, Symbol, Term};
-pub use tensor::{MAX_DENSE_BYTES, Tensor, TensorError, element_count};
+pub use tensor::{MAX_DENSE_BYTES, MAX_RANK, Tensor, TensorError, element_count};

@@ -11,6 +11,8 @@ use regraft_pass::prelude::*;
 struct RemoveDropout {
     /// Keep those placeholders, for callers that still feed them.
     keep_inputs: bool,
+    /// Remove nothing, and only say where dropout is.
+    only_report: bool,
 }
 
 inventory::submit! { PassInfo::module::<RemoveDropout>("remove-dropout") }
@@ -20,6 +22,10 @@ const MAX_DEPTH: usize = 8;
 
 impl Pass for RemoveDropout {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        if self.only_report {
+            report(cx);
+            return Ok(());
+        }
         let used = |graph: &Graph, id: NodeId| !graph.uses(id).is_empty();
         let main = &cx.module().main;
         let mut freed: Vec<_> =
@@ -43,6 +49,29 @@ impl Pass for RemoveDropout {
     }
 }
 
+fn report(cx: &Context<'_>) {
+    let mut found = cx.module().graphs().flat_map(|(_, graph)| {
+        let reader = Reader(graph);
+        let is_dropout = move |id: &NodeId| {
+            reader.masked(id.result(0)).is_some_and(|(scaled, keep)| reader.unscaled(scaled, keep).is_some())
+        };
+        let draws = graph.ops().any(|op| op.contains("RandomUniform"));
+        graph
+            .nodes_of(move |op| draws && matches!(op, "Mul" | "Select" | "SelectV2"))
+            .filter(is_dropout)
+            .map(|id| &graph[id].name)
+    });
+    if let Some(first) = found.next() {
+        let others = match found.count() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        cx.notice(format!(
+            "the model still has dropout, at `{first}`{others}; `--passes remove-dropout` removes it"
+        ));
+    }
+}
+
 struct Dropout;
 
 impl Rewrite for Dropout {
@@ -50,16 +79,7 @@ impl Rewrite for Dropout {
 
     fn rewrite(&self, _: AnyNode, patch: &mut Patch<'_>) -> Outcome {
         let (reader, root) = (Reader(patch.graph()), patch.root().result(0));
-        let masked = match reader.op(root) {
-            ("Mul", &[a, b]) => [(a, b), (b, a)]
-                .into_iter()
-                .find_map(|(scaled, mask)| Some((scaled, reader.factor_mask(mask)?))),
-            ("Select" | "SelectV2", &[mask, scaled, zero]) if reader.is_zero(zero) => {
-                reader.boolean_mask(mask).map(|keep| (scaled, keep))
-            }
-            _ => None,
-        };
-        let Some((scaled, keep)) = masked else { return Ok(()) };
+        let Some((scaled, keep)) = reader.masked(root) else { return Ok(()) };
         let input = reader
             .unscaled(scaled, keep)
             .or_skip("it is masked at random, but not scaled to make up for that")?;
@@ -108,6 +128,19 @@ impl<'a> Reader<'a> {
     fn op(self, value: Value) -> (&'a str, &'a [Value]) {
         let node = &self.0[value.node];
         if self.0.is_fed(value) { ("", &[]) } else { (&node.op, &node.operands) }
+    }
+
+    /// What a value masks at random, and the probability with which it keeps an element.
+    fn masked(self, value: Value) -> Option<(Value, Scalar)> {
+        match self.op(value) {
+            ("Mul", &[a, b]) => [(a, b), (b, a)]
+                .into_iter()
+                .find_map(|(scaled, mask)| Some((scaled, self.factor_mask(mask)?))),
+            ("Select" | "SelectV2", &[mask, scaled, zero]) if self.is_zero(zero) => {
+                self.boolean_mask(mask).map(|keep| (scaled, keep))
+            }
+            _ => None,
+        }
     }
 
     fn scalar(self, value: Value) -> Scalar {

@@ -34,7 +34,10 @@ const MARK: &str = ";__requant_min_max:";
 
 impl Pass for FreezeRanges {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        let Some(path) = &self.log else { return Ok(()) };
+        let Some(path) = &self.log else {
+            cx.notice("nothing changes without the option `log`");
+            return Ok(());
+        };
         for (name, [minima, maxima]) in read(path)? {
             let id = cx.module().main.resolve_node(&name).map_err(|error| error.note("the log names it"))?;
             let range =

@@ -20,7 +20,10 @@ inventory::submit! { PassInfo::module::<MakePlaceholder>("make-placeholder") }
 
 impl Pass for MakePlaceholder {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        let Some(name) = &self.input else { return Ok(()) };
+        let Some(name) = &self.input else {
+            cx.notice("nothing changes without the option `input`");
+            return Ok(());
+        };
         let graph = &cx.module().main;
         let refusal = |why: &str| {
             Diagnostic::new(code::CANNOT_CUT, format!("cannot make `{name}` a placeholder: {why}"))

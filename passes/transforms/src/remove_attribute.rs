@@ -19,7 +19,10 @@ inventory::submit! { PassInfo::module::<RemoveAttribute>("remove-attribute") }
 
 impl Pass for RemoveAttribute {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        let Some(name) = &self.name else { return Ok(()) };
+        let Some(name) = &self.name else {
+            cx.notice("nothing changes without the option `name`");
+            return Ok(());
+        };
         let remove = |patch: &mut Patch<'_>| {
             if patch.root_node().attrs.get(name).is_none() {
                 return Ok(());

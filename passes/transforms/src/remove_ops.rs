@@ -29,6 +29,12 @@ const PASSING_ON: &str = "CheckNumerics CheckNumericsV2 DebugGradientIdentity De
 
 impl Pass for RemoveOps {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        let used = || cx.module().graphs().flat_map(|(_, graph)| graph.ops()).map(Name::as_str);
+        for op in self.ops.iter().filter(|op| ops::signature(op).is_none() && used().all(|used| used != *op))
+        {
+            let help = did_you_mean(op, used()).map(|help| format!("; {help}")).unwrap_or_default();
+            cx.notice(format!("there is no op `{op}`{help}"));
+        }
         each_node(cx, |op| self.ops.iter().any(|listed| listed == op), |patch| self.remove(patch)).map(drop)
     }
 }

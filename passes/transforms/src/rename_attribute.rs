@@ -20,7 +20,10 @@ inventory::submit! { PassInfo::module::<RenameAttribute>("rename-attribute") }
 
 impl Pass for RenameAttribute {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        let Some([old, new]) = old_and_new(&self.from, &self.to)? else { return Ok(()) };
+        let Some([old, new]) = old_and_new(&self.from, &self.to)? else {
+            cx.notice("nothing changes without the option `from`");
+            return Ok(());
+        };
         let rename = |patch: &mut Patch<'_>| {
             let Some(value) = patch.root_node().attrs.get(old) else { return Ok(()) };
             let mut node = patch.root_node().clone().with_attr(new, value.clone());

@@ -20,7 +20,10 @@ inventory::submit! { PassInfo::module::<RenameNode>("rename-node") }
 
 impl Pass for RenameNode {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        let Some([old, new]) = old_and_new(&self.from, &self.to)? else { return Ok(()) };
+        let Some([old, new]) = old_and_new(&self.from, &self.to)? else {
+            cx.notice("nothing changes without the option `from`");
+            return Ok(());
+        };
         let graph = &cx.module().main;
         // An earlier run has done it.
         if graph.find(old).is_none() && graph.find(new).is_some() {

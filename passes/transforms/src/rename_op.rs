@@ -20,7 +20,10 @@ inventory::submit! { PassInfo::module::<RenameOp>("rename-op") }
 
 impl Pass for RenameOp {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        let Some([old, new]) = old_and_new(&self.from, &self.to)? else { return Ok(()) };
+        let Some([old, new]) = old_and_new(&self.from, &self.to)? else {
+            cx.notice("nothing changes without the option `from`");
+            return Ok(());
+        };
         let rename = |patch: &mut Patch<'_>| {
             patch.declare(Accuracy::Lossy);
             restate(Node { op: new.into(), ..patch.root_node().clone() }, patch)

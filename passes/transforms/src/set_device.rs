@@ -12,7 +12,16 @@ struct SetDevice {
     only_unset: bool,
 }
 
-inventory::submit! { PassInfo::rewrite::<SetDevice>("set-device") }
+inventory::submit! { PassInfo::module::<SetDevice>("set-device") }
+
+impl Pass for SetDevice {
+    fn run(&self, cx: &mut Context<'_>) -> Result<()> {
+        if self.device.is_none() {
+            cx.notice("nothing changes without the option `device`");
+        }
+        cx.rewrite(&[self])
+    }
+}
 
 impl Rewrite for SetDevice {
     type Root = AnyNode;

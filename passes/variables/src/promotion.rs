@@ -103,7 +103,7 @@ pub(crate) fn require_matches<'a>(
         Some(pattern) => Err(Diagnostic::new(505, format!("there is no {kind} or scope named `{pattern}`"))
             .help(
                 did_you_mean(pattern, names.iter().copied())
-                    .unwrap_or_else(|| format!("`regraft inspect` lists the model's {kind}s")),
+                    .unwrap_or_else(|| format!("`regraft view` shows the model's {kind}s")),
             )),
     }
 }

@@ -69,13 +69,14 @@ impl Compression<'_> {
         encode: impl Fn(&Weight<'_>, &mut Patch<'_>) -> Outcome<Compressed>,
     ) -> Result<()> {
         self.check_keep(cx.module())?;
-        let mut tally = Tally::default();
+        let (mut tally, mut has_large) = (Tally::default(), false);
         cx.edit_all(|editor| {
             let graph = editor.graph();
             let is_large =
                 |tensor: &Tensor| tensor.dtype().is_float() && tensor.len() >= self.min_elements.max(2);
             let constants = graph.nodes_of(|op| op == "Const");
             let large: Vec<_> = constants.filter(|&id| graph[id].literal().is_some_and(is_large)).collect();
+            has_large |= !large.is_empty();
             for id in large {
                 let mut outcome = None;
                 let change = editor.rewrite(id, |patch| {
@@ -93,6 +94,12 @@ impl Compression<'_> {
             }
             Ok(())
         })?;
+        if !has_large {
+            cx.notice(format!(
+                "no float constant has {} elements; freeze the variables, or lower `min-elements`",
+                self.min_elements.max(2)
+            ));
+        }
         self.report(cx, tally);
         Ok(())
     }

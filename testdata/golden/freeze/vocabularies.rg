@@ -9,7 +9,7 @@ graph(%word: string[?]) {
   %again = InitializeTableFromTextFileV2(%alias, %asset) {key_index = -2, value_index = -1, vocab_size = 2}
   %other = HashTableV2 {key_dtype = string, value_dtype = i64}
   %elsewhere = Const {value = "../../Cargo.toml"} : string[]
-  // kept: its file is outside the model's folder
+  // kept: its file is no asset
   %stays = InitializeTableFromTextFileV2(%other, %elsewhere) {key_index = -2, value_index = -1}
   %unknown = Const {value = -1} : i64[]
   %y = LookupTableFindV2(%alias, %word, %unknown)

@@ -146,6 +146,8 @@ impl Builder {
                 .with_attr("index", 0i64),
         );
         let versions = Some(Versions { producer: PRODUCER, ..Versions::default() });
-        Ok(Module { functions: functions.into_iter().collect(), versions, ..Module::new(self.into_graph()?) })
+        let mut module = Module::new(self.into_graph()?);
+        (module.functions, module.versions) = (functions.into_iter().collect(), versions);
+        Ok(module)
     }
 }

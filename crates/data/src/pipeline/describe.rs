@@ -38,7 +38,7 @@ pub struct Description {
     /// The size of its constants.
     pub embedded_bytes: usize,
     /// What may surprise whoever runs it elsewhere.
-    pub warnings: Vec<String>,
+    pub notices: Vec<String>,
 }
 
 /// One source or step.
@@ -84,7 +84,7 @@ impl Pipeline {
                 String::from_utf8_lossy(&folder).into()
             }),
             embedded_bytes: outline.nodes(module).map(|(_, _, node)| embedded(node)).sum(),
-            warnings: self.warnings(),
+            notices: self.warnings(),
         }
     }
 

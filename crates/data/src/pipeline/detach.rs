@@ -57,13 +57,11 @@ fn detached(graph: &Graph) -> Result<Graph> {
         node.controls.iter_mut().for_each(|id| *id = new_id(*id));
         node
     };
-    let (mut copied, mut interface) =
-        (Graph::from_nodes(graph.nodes().map(copy).collect())?, graph.interface().clone());
+    let mut interface = graph.interface().clone();
     interface.inputs.iter_mut().chain(&mut interface.outputs).for_each(|port| new_value(&mut port.value));
     let targets = interface.targets.iter_mut().map(|target| &mut target.node);
     targets.chain(&mut interface.initializers).chain(&mut interface.kept).for_each(|id| *id = new_id(*id));
-    copied.set_interface(interface);
-    Ok(if graph.is_body() { copied.into_body() } else { copied })
+    super::rebuilt(graph, graph.nodes().map(copy).collect(), interface)
 }
 
 fn refuse_callbacks(module: &Module) -> Result<()> {

@@ -265,7 +265,11 @@ impl Pipeline {
 
 /// The graph with other nodes, of which the first have the ids of its own.
 pub(crate) fn with_nodes(graph: &Graph, nodes: Vec<Node>) -> Result<Graph> {
+    rebuilt(graph, nodes, graph.interface().clone())
+}
+
+fn rebuilt(graph: &Graph, nodes: Vec<Node>, interface: regraft_ir::Interface) -> Result<Graph> {
     let mut replaced = Graph::from_nodes(nodes)?;
-    replaced.set_interface(graph.interface().clone());
+    replaced.set_interface(interface);
     Ok(if graph.is_body() { replaced.into_body() } else { replaced })
 }

@@ -69,5 +69,5 @@ pub(super) fn shard(module: &Module, count: u32, index: u32) -> Result<Module> {
     };
     let mut nodes = builder.into_nodes();
     nodes[user.index()].operands[0] = chosen;
-    Ok(Module { main: super::with_nodes(graph, nodes)?, ..module.clone() })
+    Ok(module.with_main(super::with_nodes(graph, nodes)?))
 }

@@ -64,7 +64,7 @@ pub(crate) fn read(stream: &mut Stream) -> Result<Option<Bytes>> {
         Some(rest) if rest[length..] != checksum(&rest[..length]) && !cfg!(fuzzing) => {
             return Err(stream.damaged("a record does not match its checksum"));
         }
-        Some(rest) => Bytes::copy_from_slice(&rest[..length]),
+        Some(_) => stream.copy(HEADER..HEADER + length)?.into(),
     };
     stream.consume(HEADER + length + FOOTER);
     Ok(Some(record))

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
@@ -12,6 +13,8 @@ use crate::code;
 
 /// The most that one record or line may take, which is also protobuf's limit.
 pub(crate) const MAX_RECORD_BYTES: usize = i32::MAX as usize;
+
+const TOO_LARGE: &str = "a record is too large for the memory";
 
 const CHUNK: usize = 1 << 17;
 
@@ -127,7 +130,16 @@ impl Stream {
                 } else {
                     CHUNK
                 };
-                self.buffer.resize(self.buffer.len().max(usual).max(self.end * 2), 0);
+                let size = self
+                    .buffer
+                    .len()
+                    .max(usual)
+                    .max((self.end * 2).min(MAX_RECORD_BYTES + CHUNK).max(self.end + 1));
+                if self.buffer.try_reserve_exact(size - self.buffer.len()).is_err() {
+                    (self.is_drained, self.failure) = (true, Some(io::ErrorKind::OutOfMemory.into()));
+                    break;
+                }
+                self.buffer.resize(size, 0);
             }
             match self.source.read(&mut self.buffer[self.end..]) {
                 Ok(0) => self.is_drained = true,
@@ -137,6 +149,15 @@ impl Stream {
             }
         }
         &self.buffer[self.start..self.end]
+    }
+
+    /// A copy of some of the bytes that [`Stream::peek`] has shown, unless there is no memory for it.
+    pub(crate) fn copy(&self, range: Range<usize>) -> Result<Vec<u8>> {
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(range.len())
+            .map_err(|_| Diagnostic::new(code::CANNOT_READ, TOO_LARGE).in_file(&self.path))?;
+        copy.extend_from_slice(&self.buffer[self.start..self.end][range]);
+        Ok(copy)
     }
 
     /// Moves past bytes that [`Stream::peek`] has shown.
@@ -178,6 +199,8 @@ impl Stream {
             Some(error) if error.raw_os_error().is_some() => code::CANNOT_READ,
             _ => code::DAMAGED,
         };
+        let is_full = self.failure.as_ref().is_some_and(|error| error.kind() == io::ErrorKind::OutOfMemory);
+        let (code, problem) = if is_full { (code::CANNOT_READ, TOO_LARGE) } else { (code, problem) };
         let error = Diagnostic::new(code, format!("{problem}, at offset {}{within}", self.offset))
             .in_file(&self.path);
         self.failure.iter().fold(error, |error, failure| error.note(failure.to_string()))

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 /// How many elements an epoch has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Cardinality {
     /// It never ends.
     Infinite,

@@ -79,7 +79,8 @@ impl Function {
             .into_iter()
             .map(|name| (name.clone(), library.functions[name].clone()))
             .collect();
-        let module = Module { main, functions, versions: library.versions.clone(), ..Module::default() };
+        let mut module = Module::new(main);
+        (module.functions, module.versions) = (functions, library.versions.clone());
         Interpreter::new(&module).map_err(|error| match error.code() {
             Interpreter::CANNOT_RUN => {
                 let own = Diagnostic::new(error.code(), error.message()).help(SAVE_INSTEAD);
@@ -90,7 +91,8 @@ impl Function {
         let module = Pipeline::parse(PASSES, &Registry::linked()?)?.run(module, &mut [])?;
         let has_delegates =
             module.graphs().any(|(_, graph)| graph.nodes().any(|(_, node)| Delegate::of(node).is_some()));
-        let options = Options { threads: Some(1), ..options.clone() };
+        let mut options = options.clone();
+        options.threads = Some(1);
         Ok(Function { name: name.clone(), module, options, facts, has_delegates, idle: Mutex::default() })
     }
 

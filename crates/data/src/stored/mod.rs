@@ -148,12 +148,12 @@ impl Stored {
                 .note(format!("the splits are {}", Vec::from_iter(known()).join(", ")))
                 .help(did_you_mean(name, known()).unwrap_or_else(|| "name one with `--split`".into())));
         };
-        let (module, structure) = match &self.contents {
+        let (mut module, structure) = match &self.contents {
             Contents::Tfds(tfds) => tfds.steps(&self.splits[at]),
             Contents::Snapshots(all) => all[at].1.steps(&self.folder, &all[at].0),
         }
         .map_err(|error| error.in_file(&self.folder))?;
-        let module = regraft_ir::Module { source: Some(self.folder.clone()), ..module };
+        module.source = Some(self.folder.clone());
         Pipeline::new(
             module,
             Some(structure),

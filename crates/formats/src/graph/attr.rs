@@ -6,7 +6,7 @@ use regraft_ir::{Attr, Attrs, Diagnostic, FunctionRef, Result};
 use regraft_proto::attr_value::{ListValue, Value};
 use regraft_proto::tensor_shape_proto::Dim;
 use regraft_proto::{AttrValue, Message, NameAttrList, TensorShapeProto};
-use regraft_tensor::{DType, Shape, Size};
+use regraft_tensor::{DType, MAX_RANK, Shape, Size};
 
 use super::{Budget, tensor, uncarry};
 use crate::code;
@@ -65,12 +65,13 @@ fn import_function(function: &NameAttrList, budget: &Budget) -> Result<Attr> {
     Ok(FunctionRef { name: function.name.as_str().into(), attrs }.into())
 }
 
-/// `None` for a shape that has named or impossible sizes.
+/// `None` for a shape that has named or impossible sizes, or too many.
 pub fn import_shape(shape: &TensorShapeProto) -> Option<Shape> {
     if shape.unknown_rank {
         return shape.dim.is_empty().then_some(Shape::UNKNOWN);
     }
-    let plain = shape.dim.iter().all(|dim| dim.size >= -1 && dim.name.is_empty());
+    let plain =
+        shape.dim.len() <= MAX_RANK && shape.dim.iter().all(|dim| dim.size >= -1 && dim.name.is_empty());
     let dims = shape.dim.iter().map(|dim| usize::try_from(dim.size).ok().map(Size::from));
     plain.then(|| Shape::new(dims))
 }

@@ -181,13 +181,9 @@ pub(crate) fn as_graph(module: &Module) -> Result<Cow<'_, Module>> {
 }
 
 fn with_main(module: &Module, main: Graph) -> Module {
-    let Module { functions, versions, carried, .. } = module;
-    Module {
-        functions: functions.clone(),
-        versions: versions.clone(),
-        carried: carried.clone(),
-        ..Module::new(main)
-    }
+    let mut bare = module.with_main(main);
+    (bare.saved, bare.assets, bare.source) = Default::default();
+    bare
 }
 
 fn drop_unused_functions(module: &mut Module) {

@@ -58,7 +58,7 @@ pub(super) fn list(module: &Module, meta: &mut MetaGraphDef) {
 pub(crate) fn write_meta_graph(module: &Module, path: &Path, encoding: Encoding) -> Result<()> {
     let (mut draft, mut meta) = (Draft::of(&module.main)?, meta::carried(module)?);
     let values = saver::provide(module, &mut draft, &mut meta)?;
-    let mut saving = Module { main: draft.finish()?, ..module.clone() };
+    let mut saving = module.with_main(draft.finish()?);
     saving.carried.remove(meta::CARRIED);
     saving.carried.extend(graph::carry(&meta).map(|bytes| (meta::CARRIED.into(), bytes)));
     let model = encoding.stage::<MetaGraphDef>(&saved_model::export::meta_graph(&saving)?, path)?;

@@ -23,6 +23,7 @@ pub struct Rewriter<'a> {
 
 /// What applying an [`Edit`] did.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Change {
     /// The new nodes.
     pub added: Vec<NodeId>,

@@ -20,7 +20,7 @@ mod tensor;
 mod tests;
 mod types;
 
-pub use encoding::without_utf16;
+pub use encoding::plain_utf8;
 pub use parse::{is_text_form, parse};
 pub use print::{Mark, print, print_attr, print_node, show_node};
 

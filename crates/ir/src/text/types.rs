@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use regraft_tensor::{DType, Dim, Shape, Size, Symbol};
+use regraft_tensor::{DType, Dim, MAX_RANK, Shape, Size, Symbol};
 
 use super::scan::Scanner;
 use super::separated;
@@ -51,6 +51,9 @@ impl Scanner<'_> {
             _ if axes.contains(&None) => Err(self
                 .invalid(self.since(start), "`*` stands for a whole shape of unknown rank")
                 .help("write `?` for one unknown size")),
+            _ if axes.len() > MAX_RANK => {
+                Err(self.invalid(self.since(start), format!("a shape has at most {MAX_RANK} axes")))
+            }
             _ => Ok(Shape::new(axes.into_iter().flatten())),
         }
     }

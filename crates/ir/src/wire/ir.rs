@@ -25,7 +25,7 @@ wire_struct!(Port { key, value });
 wire_struct!(Target { key, node });
 wire_struct!(Interface { inputs, outputs, targets, initializers, kept });
 wire_struct!(Function { body, attrs, carried });
-wire_struct!(Assets { model_folder });
+wire_struct!(Assets { model_folder, readable });
 wire_struct!(Versions { producer, min_consumer, bad_consumers });
 wire_enum!(Accuracy { 0 => Exact, 1 => Rounding, 2 => Lossy });
 wire_struct!(Change { added, touched, removed, accuracy });

@@ -48,8 +48,10 @@ impl Args {
     }
 
     fn recipe(&self) -> Recipe {
-        let target = self.target.map(|target| target.to_string());
-        Recipe { pipeline: self.pipeline.clone(), passes: self.passes.clone(), target, device: None }
+        let mut recipe = Recipe::default();
+        (recipe.pipeline, recipe.passes) = (self.pipeline.clone(), self.passes.clone());
+        recipe.target = self.target.map(|target| target.to_string());
+        recipe
     }
 
     /// The comments that make a fixture of a graph.

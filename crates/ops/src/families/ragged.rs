@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use regraft_ir::Node;
-use regraft_tensor::{DType, Dim, Element, Shape, Tensor};
+use regraft_tensor::{DType, Dim, Element, MAX_RANK, Shape, Tensor};
 
 use super::checked::{
     Results, count, filled, index_vector, integers, natural, naturals, one_integer, ranked, reserve, room,
@@ -24,9 +24,6 @@ register_ops! {
     "RaggedRange" => OpSpec::computed(range).shapes(|_| Ok(vec![Shape::of_rank(1); 2]));
     "RaggedGather" => OpSpec::computed(gather).shapes(gather_shapes);
 }
-
-/// TensorFlow has no higher rank.
-const MAX_RANK: usize = 254;
 
 /// The sizes of a flat value.
 fn inner_dims(values: &Tensor) -> Lowered<&[usize]> {

@@ -4,7 +4,7 @@
 //! A table's holds the shapes of one key and of one value, and a dataset's the types of an element's components.
 
 use regraft_ir::{Node, Operand, Type};
-use regraft_tensor::{DType, Dim, Shape, Size};
+use regraft_tensor::{DType, Dim, MAX_RANK, Shape, Size};
 
 use super::node::{Types, blank};
 use crate::attr;
@@ -120,7 +120,6 @@ fn dim(size: i64) -> Dim {
 
 /// The numbers in an element shape. A symbolic size could turn out to be -1, which states nothing.
 fn listed_shape(operand: &Operand<'_>) -> Option<Shape> {
-    const MAX_RANK: usize = 254;
     let [rank @ ..=MAX_RANK] = *operand.ty.shape.to_known()? else { return None };
     Some(match (operand.constant, &operand.ty.elements) {
         (Some(constant), _) => Shape::new(constant.to_i64s().ok()?.into_iter().map(dim)),

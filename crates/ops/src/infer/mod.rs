@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use regraft_ir::{Function, Graph, Module, Name, Node, NodeId, Operand, Result, Type};
 use regraft_prim::{Builder, Folding};
-use regraft_tensor::{Shape, Symbol};
+use regraft_tensor::{MAX_RANK, Shape, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -198,6 +198,9 @@ impl Inference<'_> {
 
     /// Gives each unknown size a symbol. A reference has none: its variable may change between two reads.
     fn name_sizes(&mut self, ty: &mut Type) {
+        if ty.shape.rank() > Some(MAX_RANK) {
+            ty.shape = Shape::UNKNOWN;
+        }
         if let Some(dims) = ty.shape.dims().filter(|dims| !ty.is_ref && dims.contains(&None)) {
             ty.shape = Shape::new(dims.iter().map(|dim| {
                 dim.clone().or_else(|| {

@@ -133,10 +133,16 @@ impl Action {
                 Action::Reshape(dims)
             }
             op if crate::can_evaluate(op) => Action::Evaluate,
+            op if op.contains("Dataset") => {
+                return Err(cannot_run(
+                    node,
+                    "it is a step of a tf.data pipeline; `regraft data run` runs those",
+                ));
+            }
             _ if let Effects { io: true, unknown: false, .. } = own_effects(node) => {
                 return Err(cannot_run(
                     node,
-                    "it touches files or logs, which regraft does not let a model do",
+                    "it touches files or logs in a way that regraft does not allow a model",
                 ));
             }
             _ => {

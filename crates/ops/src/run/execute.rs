@@ -17,6 +17,9 @@ use super::plan::{Plan, Step};
 /// How deeply calls and loops may nest, since they do so on the thread's stack.
 const MAX_DEPTH: usize = 128;
 
+/// A limit on iterations also limits calls, since forty functions that each call the next twice never end either.
+const CALLS_PER_ITERATION: u64 = 20;
+
 #[derive(Clone)]
 enum Slot {
     /// On a branch that was not taken, or no longer needed.
@@ -58,6 +61,7 @@ pub(super) struct Machine<'a> {
     state: &'a mut State,
     depth: usize,
     iterations_left: u64,
+    calls_left: u64,
     stop: &'a AtomicBool,
 }
 
@@ -69,17 +73,14 @@ impl<'a> Machine<'a> {
         max_iterations: u64,
         stop: &'a AtomicBool,
     ) -> Machine<'a> {
-        Machine { module, library, state, depth: 0, iterations_left: max_iterations, stop }
+        let calls_left = max_iterations
+            .saturating_mul(CALLS_PER_ITERATION)
+            .max(library.len() as u64 * CALLS_PER_ITERATION);
+        Machine { module, library, state, depth: 0, iterations_left: max_iterations, calls_left, stop }
     }
 
     fn count_iteration(&mut self) -> Result<()> {
-        if self.stop.load(Ordering::Relaxed) {
-            return Err(Diagnostic::new(code::ENDLESS, "the call has been stopped"));
-        }
-        let endless =
-            || Diagnostic::new(code::ENDLESS, "a loop has not ended within the limit of iterations");
-        self.iterations_left = self.iterations_left.checked_sub(1).ok_or_else(endless)?;
-        Ok(())
+        spend(&mut self.iterations_left, self.stop, "a loop has not ended within the limit of iterations")
     }
 
     pub(super) fn run(&mut self, graph: &Graph, plan: &Plan, feeds: Vec<Tensor>) -> Result<Vec<Tensor>> {
@@ -196,6 +197,7 @@ impl<'a> Machine<'a> {
 
     /// `site` is the node that calls, and which of its functions this is.
     fn call(&mut self, site: (&Node, usize), callee: Callee, arguments: Vec<Tensor>) -> Result<Vec<Tensor>> {
+        spend(&mut self.calls_left, self.stop, "functions are called more often than the limit allows")?;
         let (name, plan) = self.library.get(callee);
         let body = &self.module.functions[name].body;
         check_arguments(name, body, &arguments)?;
@@ -207,6 +209,14 @@ impl<'a> Machine<'a> {
         // An error that names no node is about the call, and gets the caller's node and function.
         results.map_err(|error| if error.node().is_some() { error.in_function(name.clone()) } else { error })
     }
+}
+
+fn spend(left: &mut u64, stop: &AtomicBool, problem: &str) -> Result<()> {
+    if stop.load(Ordering::Relaxed) {
+        return Err(Diagnostic::new(code::ENDLESS, "the call has been stopped"));
+    }
+    *left = left.checked_sub(1).ok_or_else(|| Diagnostic::new(code::ENDLESS, problem))?;
+    Ok(())
 }
 
 /// What a live node computes from; for a `Merge`, the live operand and its position.

@@ -24,6 +24,10 @@ impl Library {
         (&self.requested[callee.0].0, &self.plans[callee.0])
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.plans.len()
+    }
+
     pub(super) fn plan_main(&mut self, module: &Module, order: &Order, request: &Request) -> Result<Plan> {
         self.transaction(module, |library| {
             Plan::new(module, &module.main, order, request, &Attrs::new(), library)

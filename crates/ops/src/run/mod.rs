@@ -38,14 +38,13 @@ mod code {
     pub(super) const UNINITIALIZED: u16 = 356;
     pub(super) const BAD_OPERAND: u16 = 357;
     pub(super) const ENDLESS: u16 = 359;
-    pub(super) const NOT_AN_ASSET: u16 = 361;
 }
 
 static NEVER: AtomicBool = AtomicBool::new(false);
 
 /// Runs a module one node at a time, in a repeatable order. Variables and tables keep their contents between calls.
 ///
-/// It never touches a file, other than to read a saved variable or one of the model's assets when that is needed.
+/// It never touches a file, other than to read a saved variable, or what the module's assets allow.
 pub struct Interpreter {
     module: Arc<Module>,
     order: Order,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use regraft_ir::text::without_utf16;
+use regraft_ir::text::plain_utf8;
 use regraft_ir::{Diagnostic, Result, did_you_mean};
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
@@ -51,9 +51,8 @@ pub fn read_text(path: &Path) -> io::Result<String> {
         [0, 1..=0x7f, ..] => b"\xfe\xff",
         _ => b"",
     };
-    let bytes =
-        without_utf16(&[mark, &bytes].concat()).map_err(|reason| invalid(reason.into()))?.into_owned();
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
+    bytes.splice(..0, mark.iter().copied());
+    let bytes = plain_utf8(&bytes).map_err(|reason| invalid(reason.into()))?.into_owned();
     String::from_utf8(bytes).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;

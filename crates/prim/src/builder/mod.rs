@@ -8,7 +8,7 @@ mod regions;
 
 use std::sync::Arc;
 
-use regraft_tensor::{DType, Dim, Size, Symbol, Tensor, element_count};
+use regraft_tensor::{DType, Dim, MAX_RANK, Size, Symbol, Tensor, TensorError, element_count};
 
 pub use self::elements::MAX_TRACKED_ELEMENTS;
 use crate::{
@@ -205,6 +205,7 @@ impl Builder {
     }
 
     fn require_sizes(&mut self, dims: &[Size]) -> Result<()> {
+        require_rank(dims.len())?;
         for size in dims {
             self.require(Condition::AtLeast(size.clone(), Size::ZERO), |_| {
                 format!("the size {size} is negative")
@@ -246,6 +247,7 @@ impl Builder {
     }
 
     fn emit(&mut self, prim: Prim, operands: &[Value], ty: Type) -> Result<Value> {
+        require_rank(ty.dims.len())?;
         if let Some(tensor) = self.fold(&prim, operands, &ty)? {
             return Ok(self.constant(tensor));
         }
@@ -310,4 +312,8 @@ struct Mark {
     instructions: usize,
     parameters: usize,
     requirements: usize,
+}
+
+fn require_rank(rank: usize) -> Result<()> {
+    if rank > MAX_RANK { Err(Error::invalid(TensorError::TooManyAxes(rank).to_string())) } else { Ok(()) }
 }

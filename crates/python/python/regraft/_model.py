@@ -199,6 +199,7 @@ class Model:
             "files": folder.files(),
             "interface": self._interface(),
             "changes": self._native.state(),
+            "readable": self._facts["readable"],
         }
         return unpickle_model, (PICKLE_VERSION, state)
 
@@ -233,7 +234,7 @@ def unpickle_model(version: int, state: dict[str, Any]) -> Model:
     """Pickles name this function, so it keeps its name and its place."""
     _errors.require_version("model", version, PICKLE_VERSION)
     folder = Folder(state["files"])
-    loaded = load(folder.path / state["name"])
+    loaded = load(folder.path / state["name"], allow_read=[*filter(os.path.exists, state.get("readable", []))])
     return Model(loaded._native.restored(state["interface"], state["changes"]), folder)
 
 
@@ -249,13 +250,14 @@ def load(
     checkpoint: AnyPath | None = None,
     signature: str | None = None,
     tags: str | Sequence[str] | None = None,
+    allow_read: AnyPath | Sequence[AnyPath] = (),
 ) -> Model:
     """Reads a GraphDef, a MetaGraph, a SavedModel or the text form. The arguments are the command's flags."""
     # The working folder may change before the variables are read.
     path, checkpoint = os.path.abspath(path), checkpoint and os.path.abspath(checkpoint)
-    return Model(
-        _native.Model.load(path, [_names(inputs), _names(outputs), _names(tags)], checkpoint, signature)
-    )
+    names = [_names(inputs), _names(outputs), _names(tags)]
+    readable = [allow_read] if isinstance(allow_read, (str, os.PathLike)) else list(allow_read)
+    return Model(_native.Model.load(path, names, checkpoint, signature, readable))
 
 
 def from_tf(

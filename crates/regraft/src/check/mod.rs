@@ -17,6 +17,7 @@ const MAX_NODES_TO_TRY: usize = 200_000;
 
 /// How a model fares on a target.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Assessment {
     /// Every blocker, grouped by its cause and its fix. With none, the model runs as it is.
     pub findings: Vec<Finding>,
@@ -28,6 +29,7 @@ pub struct Assessment {
 
 /// Nodes that one cause stops.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Finding {
     /// What the target has against them.
     pub cause: String,
@@ -39,6 +41,7 @@ pub struct Finding {
 
 /// What to ask of `opt`, besides the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Remedy {
     /// The pipeline that runs first: `default` or `inference`.
     pub pipeline: &'static str,
@@ -48,6 +51,7 @@ pub struct Remedy {
 
 /// What a [`Remedy`] gives up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Concession {
     /// Nothing but the way it rounds.
     None,

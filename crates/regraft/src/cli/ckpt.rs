@@ -66,10 +66,10 @@ enum Command {
         checkpoint: PathBuf,
         #[command(flatten)]
         output: Output,
-        /// Give keys another name. All renames apply at once, and the longest match wins.
+        /// Give keys another name. All renames apply at once, and the longest match wins. It may be repeated.
         #[arg(long, value_name = "OLD=NEW", value_parser = rename)]
         rename: Vec<(String, String)>,
-        /// Leave keys out; `*` stands for any text.
+        /// Leave keys out; `*` stands for any text. It may be repeated.
         #[arg(long, value_name = "NAME")]
         drop: Vec<String>,
     },
@@ -225,7 +225,7 @@ impl Capture {
         let module = model.load()?;
         let feeds = self.feed.map(|path| model.read_feed(&path, &module)).transpose()?;
         // For one call, building kernels would take longer than it saves.
-        let options = Options { backend: Backend::Interp, ..Options::default() };
+        let options = Options::new(Backend::Interp);
         let results = crate::run(module, feeds.unwrap_or_default(), options)?;
         let variables = self.tensor.iter().map(|(key, name)| {
             let result =

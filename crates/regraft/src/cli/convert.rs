@@ -23,13 +23,17 @@ pub(super) struct Args {
     #[command(flatten)]
     model: Model,
     /// Where the result goes.
-    #[arg(value_name = "OUT")]
-    output: PathBuf,
+    #[arg(value_name = "OUT", required_unless_present = "output")]
+    out: Option<PathBuf>,
+    /// The same, spelt as in the other commands.
+    #[arg(short, long, value_name = "OUT", conflicts_with = "out")]
+    output: Option<PathBuf>,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        let form = crate::load::form_for(&self.output)?;
+        let output = self.out.or(self.output).expect("one of them is required");
+        let form = crate::load::form_for(&output)?;
         let extent = if form.is_none_or(Form::is_graph) { Extent::Signature } else { Extent::Everything };
         let mut module = self.model.load_unchanged(extent)?;
         if form.is_some_and(Form::is_saved_model) && require_outputs(&module).is_err() {
@@ -39,7 +43,7 @@ impl Args {
             self.model.announce_outputs(&module);
             require_outputs(&module)?;
         }
-        crate::save(&module, &self.output)?;
+        crate::save(&module, &output)?;
         Ok(String::new())
     }
 }

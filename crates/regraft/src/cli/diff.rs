@@ -1,6 +1,5 @@
 use std::path::{Path, PathBuf};
 
-use regraft_formats::ReadOptions;
 use regraft_ir::{Diagnostic, Module, Result};
 use regraft_pass::{Pipeline, Registry};
 
@@ -33,6 +32,12 @@ pub(super) struct Args {
     /// The variables' values for A, and if given again for B [default: the checkpoint beside each].
     #[arg(long, value_name = "PREFIX")]
     checkpoint: Vec<PathBuf>,
+    /// The signature to take from each SavedModel [default: serving_default or the only one].
+    #[arg(long, value_name = "KEY")]
+    signature: Option<String>,
+    /// The MetaGraph to take from each SavedModel [default: the only one, or serve].
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    tags: Vec<String>,
     /// Exit with status 1 if the models differ.
     #[arg(long)]
     check: bool,
@@ -68,16 +73,17 @@ impl Args {
     }
 
     fn read(&self, path: &Path, position: usize) -> Result<Module> {
-        let checkpoint = self.checkpoint.get(position).cloned();
-        if self.inputs.is_empty() && self.outputs.is_empty() {
-            return crate::load::read(path, &ReadOptions { checkpoint, ..ReadOptions::default() });
-        }
         let options = LoadOptions {
             inputs: self.inputs.clone(),
             outputs: self.outputs.clone(),
-            checkpoint,
+            checkpoint: self.checkpoint.get(position).cloned(),
+            signature: self.signature.clone(),
+            tags: self.tags.clone(),
             ..LoadOptions::default()
         };
+        if !options.names_tensors() && options.signature.is_none() {
+            return crate::load::read(path, &options.for_reading());
+        }
         Pipeline::parse("dce", &Registry::linked()?)?.run(crate::load(path, &options)?, &mut [])
     }
 }

@@ -18,7 +18,7 @@ pub(super) struct Dumps {
     /// Show the model before each pass, or before those named.
     #[arg(long, value_name = "A,B", num_args = 0.., require_equals = true, value_delimiter = ',', group = "dumps")]
     dump_before: Option<Vec<String>>,
-    /// Show the model after each pass, or after those named.
+    /// Show the model after each pass, or after those named, as in --dump-after=cse.
     #[arg(long, value_name = "A,B", num_args = 0.., require_equals = true, value_delimiter = ',', group = "dumps")]
     dump_after: Option<Vec<String>>,
     /// Like --dump-after, but only where the pass changed something.

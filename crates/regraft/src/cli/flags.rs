@@ -8,20 +8,23 @@ use std::path::{Path, PathBuf};
 use regraft_ir::{Diagnostic, Module, Port, Result};
 use regraft_tensor::npz;
 
+use super::plugins::Plugins;
 use super::show::quoted;
 use crate::optimize::settle_target;
 use crate::run::unknown_feed;
-use crate::{Backend, Device, Extent, LoadOptions, Named, Options, Target, code, interface};
+use crate::{
+    Backend, Device, Extent, LoadOptions, Named, Optimizer, Options, Recipe, Target, code, interface,
+};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(super) struct Model {
-    /// A GraphDef (.pb, .pbtxt, .json), a MetaGraph (.meta), a SavedModel's folder, or regraft's text form (.rg).
+    /// A GraphDef (.pb, .pbtxt, .json), a MetaGraph (.meta), a SavedModel's folder, regraft's text form (.rg), or a saved tf.data pipeline (.rgd).
     #[arg(value_name = "MODEL")]
     pub(super) path: PathBuf,
     /// The tensors that will be fed [default: the signature's, else the placeholders].
     #[arg(long, value_name = "A,B:0", value_delimiter = ',', help_heading = "Model")]
     inputs: Vec<String>,
-    /// The tensors that will be fetched [default: the signature's, else the plausible sinks].
+    /// The tensors that will be fetched [default: the signature's, else those that nothing reads].
     #[arg(long, value_name = "Y,Z:1", value_delimiter = ',', help_heading = "Model")]
     outputs: Vec<String>,
     /// The variables' values [default: the checkpoint beside the model].
@@ -33,12 +36,15 @@ pub(super) struct Model {
     /// The MetaGraph to take from a SavedModel [default: the only one, or serve].
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Model")]
     tags: Vec<String>,
+    /// A file or a folder that the model's ops may read. It may be repeated [default: only its own assets].
+    #[arg(long, value_name = "PATH", help_heading = "Model")]
+    allow_read: Vec<PathBuf>,
 }
 
 impl Model {
     /// The model that another command's flags name.
     pub(super) fn named(path: PathBuf, inputs: Vec<String>, outputs: Vec<String>) -> Model {
-        Model { path, inputs, outputs, checkpoint: None, signature: None, tags: Vec::new() }
+        Model { path, inputs, outputs, ..Model::default() }
     }
 
     /// Takes the inputs and the outputs that no flag names from `defaults`.
@@ -61,9 +67,10 @@ impl Model {
             ("signature", self.signature.clone().unwrap_or_default()),
             ("tags", self.tags.join(",")),
         ];
-        let given = flags.iter().filter(|(_, value)| !value.is_empty());
+        let allowed = self.allow_read.iter().map(|path| ("allow-read", path.display().to_string()));
+        let given = flags.into_iter().chain(allowed).filter(|(_, value)| !value.is_empty());
         given.fold(quoted(&self.path.display().to_string()), |line, (flag, value)| {
-            format!("{line} --{flag} {}", quoted(value))
+            format!("{line} --{flag} {}", quoted(&value))
         })
     }
 
@@ -73,7 +80,15 @@ impl Model {
         };
         let (inputs, outputs, tags) = (names(&self.inputs), names(&self.outputs), names(&self.tags));
         let (checkpoint, signature) = (self.checkpoint.clone(), self.signature.clone());
-        LoadOptions { inputs, outputs, checkpoint, signature, tags, extent }
+        LoadOptions {
+            inputs,
+            outputs,
+            checkpoint,
+            signature,
+            tags,
+            extent,
+            allow_read: self.allow_read.clone(),
+        }
     }
 
     /// The model, for one kind of call.
@@ -111,6 +126,19 @@ impl Model {
 
     fn require_one_signature(&self, module: &Module) -> Result<()> {
         regraft_formats::require_one_signature(module).map_err(|error| error.in_file(&self.path))
+    }
+
+    /// Tells the user the inputs and the outputs of a model that was [loaded to](Model::load_to) this extent.
+    pub(super) fn announce(&self, module: &Module, extent: Extent) {
+        let options = self.options(extent).for_reading();
+        let has_all = options.extent != Extent::Signature && options.signature.is_none();
+        match regraft_formats::signatures(module).map_or(0, |all| all.len()) {
+            count @ 2.. if has_all => tracing::warn!("keeping all {count} signatures; --signature picks one"),
+            _ => {
+                self.announce_inputs(module);
+                self.announce_outputs(module);
+            }
+        }
     }
 
     /// Tells the user the inputs, unless they named them.
@@ -187,6 +215,38 @@ impl DeviceFlag {
     }
 }
 
+#[derive(clap::Args)]
+#[group(skip)]
+// Passes that the user chooses may be lossy, and then the model is run to measure that.
+#[command(group(clap::ArgGroup::new("comparing").multiple(true)))]
+pub(super) struct RecipeFlags {
+    /// A pipeline's name or file. `inference` freezes variables and drops the training and saving nodes.
+    #[arg(long, value_name = "NAME|FILE.toml", group = "comparing")]
+    pipeline: Option<String>,
+    /// Passes with their options, as in 'a,b(option=1)'. They run after the pipeline. `regraft passes` lists them.
+    #[arg(long, value_name = "A,B", group = "comparing")]
+    passes: Vec<String>,
+    /// The TensorFlow that must run the result, such as tf-1.3, or a target file [default: any that runs the input].
+    #[arg(long, value_name = "T")]
+    target: Option<String>,
+    #[command(flatten)]
+    device: DeviceFlag,
+    #[command(flatten)]
+    plugins: Plugins,
+}
+
+impl RecipeFlags {
+    pub(super) fn is_empty(&self) -> bool {
+        self.pipeline.is_none() && self.passes.is_empty() && self.target.is_none()
+    }
+
+    pub(super) fn optimizer(self) -> Result<Optimizer> {
+        let RecipeFlags { pipeline, passes, target, device, plugins } = self;
+        let passes = (!passes.is_empty()).then(|| passes.join(","));
+        Optimizer::new(&Recipe { pipeline, passes, target, device: device.get() }, plugins.registry()?)
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum BackendName {
@@ -230,6 +290,9 @@ impl Execution {
                 .help("add `--backend gpu`"));
         }
         let (threads, adapter) = (self.threads.map(NonZeroUsize::get), self.adapter.clone());
-        Ok(Options { backend, threads, fallback: !self.no_fallback, adapter, tune: self.tune })
+        let mut options = Options::new(backend);
+        (options.threads, options.adapter) = (threads, adapter);
+        (options.fallback, options.tune) = (!self.no_fallback, self.tune);
+        Ok(options)
     }
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod ckpt;
+mod clobber;
 mod compile;
 mod completions;
 mod convert;
@@ -36,7 +37,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use regraft_ir::{Diagnostic, Result};
 
 use self::terminal::Terminal;
@@ -151,7 +152,11 @@ pub fn command(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = Vec::from_iter(arguments);
     let outcome = match arguments.get(1).is_some_and(|argument| argument == plugin::SERVE) {
         true => plugin::serve(),
-        false => Cli::parse_from(arguments).run(),
+        false => {
+            let matches = Cli::command().get_matches_from(arguments);
+            let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+            clobber::require_distinct(&matches).and_then(|()| cli.run())
+        }
     };
     match outcome {
         Ok(()) => 0,

@@ -8,23 +8,20 @@ use regraft_pass::{Observer, Skips, Summary};
 use regraft_variables::is_training_flag;
 
 use super::dump::Dumps;
-use super::flags::{DeviceFlag, Model};
-use super::plugins::Plugins;
+use super::flags::{Model, RecipeFlags};
 use super::report::Report;
 use super::show;
 use super::verify::Verify;
 use super::why::Histories;
 use crate::interface::is_placeholder;
-use crate::{Extent, Loss, LossMeter, Optimizer, Recipe};
+use crate::{Extent, Loss, LossMeter};
 
 /// Transform a model: clean it up, freeze it, or make it run on an older TensorFlow.
 ///
-/// The pipeline runs first, then the passes, then legalization for the target. Without a pipeline or passes, a
+/// The pipeline runs first, then the passes, then legalization, which rewrites what the target lacks. Without a pipeline or passes, a
 /// safe clean-up prunes, folds and merges, and leaves variables alone.
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("verifying").multiple(true)), group(ArgGroup::new("dumps").multiple(true)))]
-// Passes that the user chooses may be lossy, and then the model is run to measure that.
-#[command(group(ArgGroup::new("comparing").multiple(true)))]
 #[command(after_help = "\
 Examples:
   regraft opt model.pb -o clean.pb
@@ -39,19 +36,8 @@ pub(super) struct Args {
     /// Where the result goes. The extension picks its form; without one, it is a SavedModel's folder.
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// A pipeline's name or file. `inference` freezes variables and drops all that is for training.
-    #[arg(long, value_name = "NAME|FILE.toml", group = "comparing")]
-    pipeline: Option<String>,
-    /// Passes with their options, as in 'a,b(option=1)'. `regraft passes` lists them.
-    #[arg(long, value_name = "A,B", group = "comparing")]
-    passes: Option<String>,
-    /// The TensorFlow that must run the result, such as tf-1.3, or a target file [default: any that runs the input].
-    #[arg(long, value_name = "T")]
-    target: Option<String>,
     #[command(flatten)]
-    device: DeviceFlag,
-    #[command(flatten)]
-    plugins: Plugins,
+    recipe: RecipeFlags,
     #[command(flatten)]
     verify: Verify,
     #[command(flatten)]
@@ -69,31 +55,16 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        let Args {
-            model,
-            output,
-            pipeline,
-            passes,
-            target,
-            device,
-            plugins,
-            verify,
-            mut dumps,
-            report,
-            skips: show_skips,
-            why,
-        } = self;
+        let Args { model, output, recipe, verify, mut dumps, report, skips: show_skips, why } = self;
         let extent = if crate::load::form_for(&output)?.is_some_and(Form::is_saved_model) {
             Extent::MetaGraph
         } else {
             Extent::Signature
         };
-        let recipe = Recipe { pipeline, passes, target, device: device.get() };
-        let optimizer = Optimizer::new(&recipe, plugins.registry()?)?;
+        let optimizer = recipe.optimizer()?;
         let model = model.or(optimizer.load_options());
         let module = model.load_to(extent)?;
-        model.announce_inputs(&module);
-        model.announce_outputs(&module);
+        model.announce(&module, extent);
 
         let (verifies, options) = (verify.is_asked_for(), verify.options(&model, &module)?);
         let mut meter = LossMeter::new(&module);

@@ -4,15 +4,14 @@ use regraft_ir::{Module, Result};
 use regraft_pass::{Observer, Registry, Stats, Step};
 use regraft_view::Page;
 
-use super::flags::{DeviceFlag, Model};
-use super::plugins::Plugins;
+use super::flags::{Model, RecipeFlags};
 use super::show;
-use crate::{Finding, Optimizer, Recipe, Target};
+use crate::{Finding, Target};
 
 /// Draw a model as one HTML page, which works offline.
 ///
 /// With a pipeline, passes or a target, the page also steps through what `opt` would do, and shows what each pass
-/// has changed. If a pass refuses the model, the page ends there and says why.
+/// has changed. If a pass refuses the model, the page ends there and says why. A target's blockers are marked.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -25,27 +24,14 @@ pub(super) struct Args {
     /// Where the page goes.
     #[arg(short, long, value_name = "OUT.html")]
     output: PathBuf,
-    /// Step through this pipeline, by its name or its file.
-    #[arg(long, value_name = "NAME|FILE.toml")]
-    pipeline: Option<String>,
-    /// Step through these passes.
-    #[arg(long, value_name = "A,B")]
-    passes: Option<String>,
-    /// Mark what stops the model on this TensorFlow, and step through the fixes.
-    #[arg(long, value_name = "T")]
-    target: Option<String>,
     #[command(flatten)]
-    device: DeviceFlag,
-    #[command(flatten)]
-    plugins: Plugins,
+    recipe: RecipeFlags,
 }
 
 impl Args {
     pub(super) fn run(self) -> Result<String> {
-        let Args { model, output, pipeline, passes, target, device, plugins } = self;
-        let has_steps = pipeline.is_some() || passes.is_some() || target.is_some();
-        let recipe = Recipe { pipeline, passes, target, device: device.get() };
-        let optimizer = Optimizer::new(&recipe, plugins.registry()?)?;
+        let Args { model, output, recipe } = self;
+        let (has_steps, optimizer) = (!recipe.is_empty(), recipe.optimizer()?);
         let model = model.or(optimizer.load_options());
         let module = model.load_any()?;
 

@@ -18,6 +18,7 @@ pub struct LossMeter(Claims);
 
 /// What lossy passes have done to the outputs. It displays as a line for each.
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Loss {
     /// What ran both graphs.
     pub ran_on: String,
@@ -33,6 +34,7 @@ pub struct Loss {
 
 /// How far one output has moved, over all calls.
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct OutputError {
     /// Its key.
     pub output: String,
@@ -149,7 +151,7 @@ impl OutputError {
             None => match Gap::between(before, after, 0.0) {
                 None => {}
                 Some(Gap::Values { differing, .. }) => self.changed += differing.min(before.len()),
-                Some(Gap::Type { .. }) => self.changed += before.len().max(1),
+                Some(_) => self.changed += before.len().max(1),
             },
         }
         self.total += before.len();

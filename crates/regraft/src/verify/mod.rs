@@ -1,6 +1,7 @@
 //! Runs a model before and after a pipeline, and traces any difference to its cause.
 
 mod blame;
+mod confine;
 mod inputs;
 mod judge;
 mod loss;
@@ -31,6 +32,7 @@ const MAX_REASONS_SHOWN: usize = 5;
 
 /// How to compare a model with what a pipeline makes of it.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct VerifyOptions {
     /// Values for some or all of the inputs. The rest are made up.
     pub feeds: Named,
@@ -54,6 +56,7 @@ impl Default for VerifyOptions {
 
 /// What was compared and found to agree: at least one output. It displays as one line.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Verdict {
     /// What ran the original.
     pub original_ran_on: String,
@@ -75,6 +78,7 @@ pub struct Verdict {
 
 /// An output that could not be compared.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Omission {
     /// Its key.
     pub output: String,

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::confine::require_confined;
 use crate::code;
 
 /// Sets the script's replies apart from whatever else is printed.
@@ -63,6 +64,7 @@ impl TensorFlowProcess {
     }
 
     pub(super) fn run(&self, mut module: Module, calls: &[Vec<Tensor>]) -> Result<Result<Vec<Vec<Tensor>>>> {
+        require_confined(&module)?;
         let (saved, path) = (module.saved.take(), |name| self.folder.path().join(name));
         let (graph, interface) = (&module.main, module.main.interface());
         let (mut arrays, mut variables) = (Vec::new(), Vec::new());

@@ -31,6 +31,32 @@ fn a_model_is_the_same_however_its_text_is_saved_and_named() {
 }
 
 #[test]
+fn json_may_have_trailing_commas() {
+    let folder = Folder::with_model(MODEL);
+    folder.ok("convert model.pb -o clean.json");
+    let text = folder.text("clean.json").replace("\"\n", "\",\n");
+    assert_ne!(text, folder.text("clean.json"));
+    folder.write("edited.json", text);
+    folder.ok("diff model.pb edited.json --check");
+}
+
+#[test]
+fn a_pass_that_does_less_than_one_may_think_says_so() {
+    let folder = Folder::with_model(MODEL);
+    fs::copy(in_repository("testdata/golden/remove-dropout/tf1.rg"), folder.path("dropout.rg")).unwrap();
+    let lines = [
+        ("model.pb --passes rename-op", "without the option `from`"),
+        ("model.pb --passes dce --passes set-device", "without the option `device`"),
+        ("model.pb --passes remove-ops(ops=[Summ])", "`Sum`"),
+        ("model.pb --passes quantize-weights", "lower `min-elements`"),
+        ("dropout.rg --pipeline inference", "still has dropout"),
+    ];
+    for (line, words) in lines {
+        assert!(folder.ok(&format!("opt {line} -o out.pb")).stderr.contains(words), "{line}");
+    }
+}
+
+#[test]
 fn a_fixture_is_the_same_however_it_is_saved() {
     let folder = Folder::with_model(MODEL);
     fs::create_dir(folder.path("tests")).unwrap();

@@ -1,7 +1,10 @@
 //! Files that ask for too much, and writes that are cut short. docs/limits.md has the promises.
 #![cfg(unix)]
 
-use std::process::{Command, Output};
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+
+use regraft::Tensor;
 
 use crate::{Folder, MODEL};
 
@@ -34,7 +37,15 @@ fn what_asks_for_too_much_is_refused_within_little_memory() {
     let twice = |at| format!("%a = f{at}(%x) : f32[]\n%r = f{at}(%a) : f32[]");
     let range =
         "%a = Const {value = 1} : i64[]\n%b = Const {value = 250000000000} : i64[]\n%y = Range(%a, %b, %a)";
+    let axes = "%x = Const {value = 1.0}\n%s = Const {value = 1} : i32[255]\n%y = Fill(%s, %x)";
     let cases = [
+        (format!("graph() {{\n{axes}\nfetch %y\n}}"), RUN, "255 axes"),
+        (format!("graph(%x: f32[{}1]) {{}}", "1, ".repeat(254)), "inspect file", "at most 254 axes"),
+        (
+            constant("float_val: 1").replace("dim { size: 250000000000 }", &"dim { size: 1 }".repeat(255)),
+            RUN,
+            "255 axes",
+        ),
         (constant("float_val: 1"), RUN, "too large"),
         (constant("float_val: 1 float_val: 2"), RUN, "declares far more"),
         (format!("graph() {{\n{range}\nfetch %y\n}}"), RUN, "too large"),
@@ -110,14 +121,104 @@ fn names_stay_data_in_the_terminal_and_in_a_page() {
     assert_eq!(folder.text("out.html").matches("</script>").count(), 2);
 }
 
+fn on_file(node: &str, path: &str) -> Folder {
+    let folder = Folder::with_model(&format!("graph() {{\n%path = Const {{value = \"{path}\"}}\n{node}\n}}"));
+    folder.write("words.txt", "secret\n");
+    folder
+}
+
 #[test]
-fn a_model_neither_reads_nor_writes_a_file() {
-    for node in ["%y = ReadFile(%path)", "%y = WriteFile(%path, %path)"] {
-        let folder =
-            Folder::with_model(&format!("graph() {{\n%path = Const {{value = \"in.npz\"}}\n{node}\n}}"));
-        assert!(folder.refusal("run model.pb --outputs y -o out.npz").contains("touches files"));
-        let before = folder.read("in.npz");
-        folder.ok("opt model.pb --outputs y -o out.rg --pipeline inference");
-        assert!(folder.text("out.rg").contains("File(") && folder.read("in.npz") == before);
+fn a_model_never_writes_a_file() {
+    let folder = on_file("%y = WriteFile(%path, %path)", "words.txt");
+    assert!(folder.refusal("run model.pb --outputs y -o out.npz --allow-read .").contains("touches files"));
+    folder.ok("opt model.pb --outputs y -o out.rg --pipeline inference --allow-read .");
+    assert!(folder.text("out.rg").contains("WriteFile(") && folder.text("words.txt") == "secret\n");
+}
+
+#[test]
+fn a_model_reads_only_what_the_user_allows() {
+    const RUN: &str = "run model.pb --outputs y -o out.npz";
+    let folder = on_file("%y = ReadFile(%path)", "words.txt");
+    assert!(folder.refusal(RUN).contains("--allow-read"));
+    assert!(folder.refusal(&format!("{RUN} --allow-read in.npz")).contains("--allow-read"));
+    assert!(folder.refusal(&format!("{RUN} --allow-read absent")).contains("RG0702"));
+    for allowed in [".", "words.txt"] {
+        folder.ok(&format!("{RUN} --allow-read {allowed}"));
+        assert_eq!(folder.results()[0].1, Tensor::string("secret\n"));
+    }
+    for path in ["open/../words.txt", "open/link"] {
+        let folder = on_file("%y = ReadFile(%path)", path);
+        std::fs::create_dir(folder.path("open")).unwrap();
+        std::os::unix::fs::symlink("../words.txt", folder.path("open/link")).unwrap();
+        assert!(folder.exits(1, &format!("{RUN} --allow-read open")).stderr.contains("RG0131"), "{path}");
+    }
+}
+
+#[test]
+fn freezing_takes_in_only_a_vocabulary_that_the_user_allows() {
+    const FREEZE: &str = "opt model.pb --outputs y -o out.rg --pipeline inference";
+    let nodes = "%table = HashTableV2 {key_dtype = string, value_dtype = i64}
+        %fill = InitializeTableFromTextFileV2(%table, %path) {key_index = -2, value_index = -1}
+        %y = LookupTableSizeV2(%table) after(%fill)";
+    let folder = on_file(nodes, "words.txt");
+    assert!(folder.ok(FREEZE).stderr.contains("--allow-read") && !folder.text("out.rg").contains("secret"));
+    folder.ok(&format!("{FREEZE} --allow-read words.txt"));
+    assert!(folder.text("out.rg").contains("secret"));
+}
+
+#[test]
+fn no_other_kind_of_output_replaces_a_commands_files() {
+    let folder = Folder::with_model(MODEL);
+    let lines = [
+        "view model.pb -o ./model.pb",
+        "run model.pb --feed in.npz -o model.pb",
+        "run model.pb --feed in.npz -o in.npz",
+        "opt model.pb -o out.pb --report model.pb",
+        "opt model.pb -o out.json --report out.json",
+        "--trace model.pb inspect model.pb",
+    ];
+    for line in lines {
+        assert!(folder.refusal(line).contains("RG0721"), "{line}");
+    }
+    folder.ok("opt model.pb -o model.pb");
+}
+
+#[test]
+fn parallel_runs_share_an_empty_cache() {
+    let folder = Folder::with_model(MODEL);
+    let start = |at| {
+        let mut run =
+            folder.command(&format!("run model.pb --feed in.npz -o {at}.npz --no-fallback --quiet"));
+        run.env("REGRAFT_CACHE_DIR", folder.path("cache")).env("REGRAFT_CACHE_MB", "0");
+        run.stdout(Stdio::null()).spawn().unwrap()
+    };
+    assert!([0, 1, 2, 3].map(start).iter_mut().all(|run| run.wait().unwrap().success()));
+    folder.ok(crate::RUN);
+    assert!((0..4).all(|at| folder.read(&format!("{at}.npz")) == folder.read("out.npz")));
+    assert_eq!(std::fs::read_dir(folder.path("cache/kernels")).unwrap().count(), 1);
+}
+
+/// A few megabytes of gzip hold a record of gigabytes.
+#[test]
+fn a_compression_bomb_is_refused_within_little_memory() {
+    let gzip = |bytes: &[u8]| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+        encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+    };
+    let folder = Folder::with_model(
+        "graph() {
+           %name = Const {value = \"bomb\"} %kind = Const {value = \"GZIP\"} %size = Const {value = 0} : i64[]
+           %records = TFRecordDataset(%name, %kind, %size)
+           %dataset = _Retval(%records) {index = 0}
+         }",
+    );
+    let zeros = gzip(&[0; 1 << 20]).repeat(2000);
+    for (length, words) in [(1u64 << 40, "length is damaged"), (2000 << 20, "too large for the memory")] {
+        let length = length.to_le_bytes();
+        let checksum = regraft_formats::parts::masked(crc32c::crc32c(&length)).to_le_bytes();
+        folder.write("bomb", [gzip(&[&length[..], &checksum].concat()), zeros.clone()].concat());
+        let output = limited(&folder, "ulimit -v 600000; ulimit -t 60", "data run model.pb --threads 1");
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && error.contains(words), "{words}: {error}");
     }
 }

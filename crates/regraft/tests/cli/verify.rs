@@ -27,10 +27,7 @@ impl Pass for Planted {
 fn verified(text: &str, planted: fn(&mut Patch<'_>) -> Outcome) -> Result<Verdict> {
     let mut registry = Registry::linked()?;
     registry.add_pass("planted", Manual::default(), move |_| Ok(Box::new(Planted(planted))))?;
-    let recipe = Recipe {
-        passes: Some("remove-identities,fold-constants,planted,cse,dce".into()),
-        ..Recipe::default()
-    };
+    let recipe = Recipe::default().with_passes("remove-identities,fold-constants,planted,cse,dce");
     let module = ir::text::parse(text, &ops::TensorFlow)?;
     Ok(Optimizer::new(&recipe, registry)?.run_verified(module, &VerifyOptions::default(), &mut [])?.1)
 }

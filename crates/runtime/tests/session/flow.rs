@@ -1,9 +1,9 @@
 //! Calls, branches, loops, lists and arrays in one program, against the interpreter.
 
-use regraft_ir::Result;
-use regraft_ops::TensorFlow;
 use regraft_runtime::{Backend, Options, Session};
 use regraft_tensor::Tensor;
+
+use crate::{session, without_fallback};
 
 /// A session that may interpret no list, array or arithmetic, and one that interprets all.
 struct Pair {
@@ -11,15 +11,11 @@ struct Pair {
     reference: Session,
 }
 
-fn session(text: &str, options: Options) -> Result<Session> {
-    Session::new(regraft_ir::text::parse(text, &TensorFlow).unwrap(), options)
-}
-
 impl Pair {
     fn new(text: &str) -> Pair {
         Pair {
-            native: session(text, Options { fallback: false, ..Options::default() }).unwrap(),
-            reference: session(text, Options { backend: Backend::Interp, ..Options::default() }).unwrap(),
+            native: session(text, without_fallback(Backend::Cpu)).unwrap(),
+            reference: session(text, Options::new(Backend::Interp)).unwrap(),
         }
     }
 
@@ -260,7 +256,7 @@ const GROWING: &str = "graph @main(%x: f32[?]) {
 fn a_list_that_grows_is_left_to_the_interpreter() {
     let outputs = session(GROWING, Options::default()).unwrap().run(&[waves(&[3])]).unwrap();
     assert_eq!(outputs, [waves(&[1, 3])]);
-    let refusal = session(GROWING, Options { fallback: false, ..Options::default() }).err().unwrap();
+    let refusal = session(GROWING, without_fallback(Backend::Cpu)).err().unwrap();
     assert_eq!(refusal.code(), 606);
 }
 

@@ -5,9 +5,11 @@ use regraft_codegen::cpu::{Cpu, Isa};
 use regraft_codegen::gpu::Gpu;
 use regraft_ir::{Graph, Interface, Module, NodeId, Port, Value};
 use regraft_prim::{Builder, Folding};
-use regraft_runtime::{Backend, Options, Session};
+use regraft_runtime::{Backend, Session};
 use regraft_tensor::{DType, Shape};
 use regraft_testkit::recorded::{Case, cases};
+
+use crate::{on_threads, without_fallback};
 
 /// Cases that share one run of the C compiler.
 const BATCH: usize = 400;
@@ -48,7 +50,7 @@ fn side_by_side(modules: Vec<Module>) -> Module {
     }
     let mut main = Graph::from_nodes(nodes).unwrap();
     main.set_interface(interface);
-    Module { main, ..modules[0].clone() }
+    modules[0].with_main(main)
 }
 
 /// Returns how many cases ran as kernels.
@@ -64,8 +66,7 @@ fn run_accepted(cases: Vec<Case>, backend: Backend, symbolic: bool, every: usize
             })
         };
         let module = side_by_side(batch.iter().map(if symbolic { open } else { Case::module }).collect());
-        let session =
-            Session::new(module, Options { backend, fallback: false, ..Options::default() }).unwrap();
+        let session = Session::new(module, without_fallback(backend)).unwrap();
         let mut results =
             session.run(&batch.iter().flat_map(Case::inputs).collect::<Vec<_>>()).unwrap().into_iter();
         for case in batch {
@@ -93,9 +94,7 @@ fn kernels_for_symbolic_sizes_give_tensorflows_results() {
 fn the_other_cases_fall_back_or_are_rejected() {
     let others =
         cases().into_iter().filter(|case| case.expected.is_err() || !has_kernels(case, Backend::Cpu, false));
-    let outcome = |case: &Case| {
-        Session::new(case.module(), Options { threads: Some(1), ..Options::default() })?.run(&case.inputs())
-    };
+    let outcome = |case: &Case| Session::new(case.module(), on_threads(1))?.run(&case.inputs());
     let problems: Vec<_> = others.filter_map(|case| case.check(outcome(&case)).err()).collect();
     assert!(problems.is_empty(), "{}", problems.join("\n"));
 }

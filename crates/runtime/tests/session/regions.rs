@@ -1,16 +1,13 @@
 //! Compiled regions among state, calls and control flow, and what the user is told about the rest.
 
 use regraft_ir::Result;
-use regraft_ops::TensorFlow;
 use regraft_runtime::{Backend, Options, Session};
 use regraft_tensor::Tensor;
 
-fn session(text: &str, options: Options) -> Result<Session> {
-    Session::new(regraft_ir::text::parse(text, &TensorFlow).unwrap(), options)
-}
+use crate::{on_threads, session, without_fallback};
 
 fn strict(text: &str) -> Result<Session> {
-    session(text, Options { fallback: false, ..Options::default() })
+    session(text, without_fallback(Backend::Cpu))
 }
 
 fn floats(values: &[f32]) -> Tensor {
@@ -104,10 +101,7 @@ fn errors_are_the_interpreters() {
       %y = Mul(%picked, %scale) after(%checked)
       fetch %y
     }"#;
-    let (native, reference) = (
-        strict(text).unwrap(),
-        session(text, Options { backend: Backend::Interp, ..Options::default() }).unwrap(),
-    );
+    let (native, reference) = (strict(text).unwrap(), session(text, Options::new(Backend::Interp)).unwrap());
     for (at, scale, culprit) in
         [(&[3, 0][..], &[1.0][..], "picked"), (&[0], &[f32::NAN], "checked"), (&[0, 1], &[1.0; 3], "y")]
     {
@@ -125,8 +119,7 @@ fn threads_share_a_session_and_get_the_same_bits() {
       fetch %y
     }";
     let x = |rows: usize| [Tensor::new(&[rows, 64], (0..rows * 64).map(|at| (at as f32).sin()).collect())];
-    let [alone, shared] = [1, 3]
-        .map(|threads| session(text, Options { threads: Some(threads), ..Options::default() }).unwrap());
+    let [alone, shared] = [1, 3].map(|threads| session(text, on_threads(threads)).unwrap());
     std::thread::scope(|scope| {
         for rows in [100, 131, 200] {
             let (alone, shared) = (&alone, &shared);

@@ -14,6 +14,9 @@ use crate::{DType, Element, Shape, bf16, f16};
 /// The most memory that one tensor may take when its elements are written out: 64 GiB.
 pub const MAX_DENSE_BYTES: u64 = 1 << 36;
 
+/// The most axes that a tensor may have, as in TensorFlow.
+pub const MAX_RANK: usize = 254;
+
 /// Why a tensor could not be made or read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -32,6 +35,9 @@ pub enum TensorError {
     /// The shape has more elements than fit in memory.
     #[error("a tensor of shape {0:?} is too large to hold in memory")]
     TooLarge(Vec<usize>),
+    /// The shape has this many axes, which is more than [`MAX_RANK`].
+    #[error("a tensor has {0} axes, and the most is {MAX_RANK}")]
+    TooManyAxes(usize),
     /// A boolean's byte is neither 0 nor 1.
     #[error("a boolean is stored as a byte above 1")]
     BadBool,
@@ -383,6 +389,9 @@ impl Tensor {
 }
 
 fn checked_count(dims: &[usize]) -> Result<usize> {
+    if dims.len() > MAX_RANK {
+        return Err(TensorError::TooManyAxes(dims.len()));
+    }
     element_count(dims).ok_or_else(|| TensorError::TooLarge(dims.to_vec()))
 }
 

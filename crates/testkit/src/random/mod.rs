@@ -54,6 +54,7 @@ pub use self::varied::{Precision, Sample, varied_fixtures};
 
 /// What a pass did with the graphs that it was tried on.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Tally {
     /// How many it changed. If none, the trial showed only that the pass leaves other graphs alone.
     pub changed: usize,

@@ -15,7 +15,7 @@ use std::fmt::{self, Display};
 use std::fs;
 use std::path::Path;
 
-use regraft_ir::{Graph, Interface, Module, Node, NodeId, Port, Target, Type, Versions};
+use regraft_ir::{Graph, Interface, Module, Node, NodeId, Port, Target, Type};
 use regraft_tensor::{Shape, Tensor};
 
 pub use self::compare::Tolerance;
@@ -102,7 +102,7 @@ impl Case {
         let mut graph = Graph::from_nodes(nodes).expect("the nodes are well linked");
         graph.set_interface(interface);
         // Early versions read a scalar placeholder's shape as unknown.
-        Module { versions: Some(Versions { producer: 24, ..Versions::default() }), ..Module::new(graph) }
+        Module::new(graph).with_producer(24)
     }
 
     /// The operands that are not constants.

@@ -98,7 +98,8 @@ impl Site<'_, '_> {
             return x;
         }
         // Later rules, and the final check, need at least the rank.
-        if let (Err(_), Some(rank @ 0..=254)) = (self.rank(reshaped), self.known_size(shape, 0))
+        if let (Err(_), Some(rank @ 0..)) = (self.rank(reshaped), self.known_size(shape, 0))
+            && rank as usize <= tensor::MAX_RANK
             && let Some(ty) = self.node_mut(reshaped.node).results.first_mut()
         {
             ty.shape = Shape::of_rank(rank as usize);

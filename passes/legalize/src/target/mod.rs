@@ -41,6 +41,7 @@ struct Definition {
 
 /// Where a model is meant to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Device {
     /// Every node needs a CPU kernel.
     Cpu,

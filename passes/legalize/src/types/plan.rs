@@ -116,7 +116,9 @@ impl Plan {
                 apply(graph, plan, casts).map_err(located)?;
             }
         }
-        cx.adopt(module, &Stats { accuracy, ..Stats::default() });
+        let mut stats = Stats::default();
+        stats.accuracy = accuracy;
+        cx.adopt(module, &stats);
         cx.infer_types()
     }
 }

@@ -48,7 +48,10 @@ impl Pass for Retype {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
         let usage = |what: &str| refusal(what.into()).help("write it as `retype(node=NAME, Tshape=int32)`");
         let name = match (&self.node, self.attrs.is_empty()) {
-            (None, true) => return Ok(()),
+            (None, true) => {
+                cx.notice("nothing changes without the option `node`");
+                return Ok(());
+            }
             (None, false) => return Err(usage("`retype` needs the option `node`")),
             (Some(_), true) => return Err(usage("`retype` needs an attribute to change")),
             (Some(name), false) => name.strip_suffix(":0").unwrap_or(name),

@@ -13,7 +13,10 @@ impl Job<'_> {
     }
 
     pub(super) fn leave_out(&self, state: StateId) -> String {
-        format!("to keep it as a variable, use `freeze(except=[\"{}\"])`", self.handles[state].name)
+        format!(
+            "to keep it as a variable, use `freeze(except=[\"{}\"])` in place of the pipeline's `freeze`",
+            self.handles[state].name
+        )
     }
 }
 
@@ -67,7 +70,7 @@ fn follows_all_calls(job: &Job<'_>, reach: &Reach) -> bool {
 
 pub(super) fn written_by_call(job: &Job<'_>, state: StateId, write: Site) -> Diagnostic {
     job.refuse(501, state, write, "a call changes it, which a constant cannot follow", "writes to it")
-        .help("to make it an input and an output, run the pass `state-to-io` first")
+        .help("to make it an input and an output, run the pass `state-to-io` first: `--passes state-to-io,inference`, without --pipeline")
         .help(job.leave_out(state))
 }
 

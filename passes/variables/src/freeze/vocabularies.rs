@@ -1,7 +1,7 @@
 //! Puts the files that fill tables into the graph, which then works without its folder.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use regraft_pass::prelude::*;
 
@@ -45,7 +45,7 @@ pub(super) fn embed(cx: &mut Context<'_>) -> Result<()> {
         let (site, node) = (sites[0], finder.node(sites[0]));
         let Some((text, dtypes)) = finder.contents(&sites)? else {
             cx.notice(format!(
-                "`{}` still reads a file: it is not one fixed file in the model's folder",
+                "`{}` still reads a file: it is neither one fixed asset nor a file that --allow-read names",
                 node.name
             ));
             continue;
@@ -140,16 +140,9 @@ impl<'a> Finder<'a> {
         let Some((file, dtypes)) = sole(each) else { return Ok(None) };
         let text = match file {
             File::Asset(name) => Some(self.module.assets.read(name)?),
-            File::Path(path) => self.read_beside_model(&path),
+            File::Path(path) => self.module.assets.read_path(&path).ok(),
         };
         Ok(text.map(|text| (text, dtypes)))
-    }
-
-    /// A model may name any path, and what is read here ends up in the output: so no file from elsewhere is.
-    fn read_beside_model(&self, path: &Path) -> Option<Vec<u8>> {
-        let (model, path) = (self.module.source.as_ref()?.canonicalize().ok()?, path.canonicalize().ok()?);
-        let folder = if model.is_dir() { &model } else { model.parent()? };
-        (path.starts_with(folder) && path.is_file()).then(|| std::fs::read(path).ok())?
     }
 
     fn dtypes(&self, table: StateId) -> Option<[DType; 2]> {

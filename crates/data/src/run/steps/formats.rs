@@ -82,8 +82,8 @@ pub(super) fn lines(dataset: &Dataset, _: Site, _: &mut Context) -> Opened {
 impl Format for Lines {
     fn read(&mut self, stream: &mut Stream, _: &mut Context) -> Next {
         let Some(length) = measure(stream, |byte| byte == b'\n')? else { return Ok(None) };
-        let bytes = stream.peek(length + 1);
-        let (mut line, is_ended) = (bytes[..length].to_vec(), bytes.len() > length);
+        let is_ended = stream.peek(length + 1).len() > length;
+        let mut line = stream.copy(0..length)?;
         // TensorFlow drops them wherever they are.
         if line.contains(&b'\r') {
             line.retain(|&byte| byte != b'\r');

@@ -23,10 +23,15 @@ pub(in crate::stored) fn write(
     options: &SaveOptions,
 ) -> Result<()> {
     let shards = options.shards.unwrap_or(1);
-    if !(1..=INTERLEAVED).contains(&shards) || options.compression != Compression::None {
+    if !(1..=INTERLEAVED).contains(&shards) {
         return Err(bad_info(format!(
-            "tfds reads plain records, and keeps their order over 1 to {INTERLEAVED} shards"
+            "tfds keeps the elements' order over 1 to {INTERLEAVED} shards, not {shards}"
         )));
+    }
+    if options.compression != Compression::None {
+        return Err(
+            bad_info("tfds does not read compressed records").help("`--gzip` needs `--layout snapshot`")
+        );
     }
     let mut splits: Vec<_> = splits
         .into_iter()

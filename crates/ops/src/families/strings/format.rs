@@ -1,7 +1,7 @@
 //! Filling a template with summaries of tensors.
 
 use regraft_ir::Node;
-use regraft_tensor::{Bytes, DType, Tensor};
+use regraft_tensor::{Bytes, DType, MAX_RANK, Tensor};
 
 use super::as_string::general;
 use super::cut::find;
@@ -13,9 +13,6 @@ use crate::{LowerError, Lowered, OpSpec, register_ops};
 register_ops! {
     "StringFormat" => OpSpec::computed(format).shapes(scalar);
 }
-
-/// Summaries nest as deep as the rank, and TensorFlow has no higher one.
-const MAX_RANK: usize = 254;
 
 fn format(node: &Node, operands: &[Tensor]) -> Results {
     let (template, placeholder) =

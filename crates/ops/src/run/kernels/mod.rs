@@ -5,6 +5,7 @@
 mod arrays;
 mod changes;
 mod elements;
+mod files;
 mod lists;
 mod optionals;
 mod partitions;
@@ -27,6 +28,7 @@ use super::code;
 
 const FAMILIES: &[&[Kernel]] = &[
     arrays::KERNELS,
+    files::KERNELS,
     lists::KERNELS,
     optionals::KERNELS,
     partitions::KERNELS,

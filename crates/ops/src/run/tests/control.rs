@@ -141,3 +141,18 @@ fn malformed_frames_are_refused() {
         endings.map(|ending| refusal(&format!("graph(%n: i32[]) {{ {plain} {ending} }}")).to_string());
     insta::assert_snapshot!(errors.join("\n\n"));
 }
+
+#[test]
+fn a_limit_on_iterations_also_ends_calls_that_multiply() {
+    let function = |at: usize| {
+        let next = at + 1;
+        format!(
+            "function @f{at}(%x: i32[]) {{ %a = f{next}(%x) : i32[] %b = f{next}(%a) : i32[] fetch %b }}\n"
+        )
+    };
+    let ends = "graph(%x: i32[]) { %y = f0(%x) : i32[] fetch %y } function @f40(%x: i32[]) { fetch %x }";
+    let mut interpreter =
+        Interpreter::new(&module(&(ends.to_owned() + &String::from_iter((0..40).map(function))))).unwrap();
+    interpreter.limit_iterations(100);
+    assert_eq!(interpreter.run(&[Tensor::scalar(1)]).unwrap_err().code(), code::ENDLESS);
+}

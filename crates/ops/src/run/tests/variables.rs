@@ -17,7 +17,9 @@ impl SavedValues for Checkpoint {
 }
 
 fn restored(text: &str) -> Interpreter {
-    Interpreter::new(&Module { saved: Some(Arc::new(Checkpoint)), ..module(text) }).unwrap()
+    let mut module = module(text);
+    module.saved = Some(Arc::new(Checkpoint));
+    Interpreter::new(&module).unwrap()
 }
 
 #[test]

@@ -137,6 +137,15 @@ impl Args {
                 show::bytes(self.output.metadata().map_or(0, |file| file.len()))
             ));
         }
+        if self
+            .output
+            .extension()
+            .is_some_and(|ending| ["npz", "pb", "pbtxt", "tfrecord"].iter().any(|file| ending == *file))
+        {
+            return Err(bad_flag("a dataset is a folder, and this is the name of a file")
+                .in_file(&self.output)
+                .help("`regraft data run` writes an npz file, and `regraft convert` a GraphDef"));
+        }
         let mut elements = pipelines
             .iter()
             .map(|(_, pipeline)| self.reading.start(pipeline)?.elements())

@@ -3,16 +3,15 @@
 mod table;
 
 use std::collections::hash_map::Entry;
-use std::path::Path;
 use std::sync::Arc;
 
-use regraft_ir::{Assets, Diagnostic, Graph, Module, Node, Result, Value};
+use regraft_ir::{Diagnostic, Graph, Module, Node, Result, Value};
 use regraft_tensor::{Bytes, DType, Tensor};
 use rustc_hash::FxHashMap;
 
 use self::table::Table;
 use super::elements::setting;
-use super::{Kernel, State, bad_operand, code};
+use super::{Kernel, State, bad_operand, code, files};
 use crate::read_vocabulary;
 
 pub(super) const KERNELS: &[Kernel] = &[
@@ -151,32 +150,11 @@ fn initialize(_: &mut State, _: &Node, operands: &[Tensor]) -> Result<Vec<Tensor
 fn initialize_from_file(state: &mut State, node: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {
     let table = Table::of(&operands[0])?;
     table.require_mutable(false)?;
-    let [keys, values] =
-        read_vocabulary(node, table.dtypes, &read_asset(&state.module.assets, &operands[1])?)?;
+    let [keys, values] = read_vocabulary(node, table.dtypes, &files::read(state, &operands[1])?)?;
     if table.len() == 0 {
         table.fill(&keys, &values)?;
     }
     Ok(Vec::new())
-}
-
-/// A model may compute any path, but reads only its own assets.
-fn read_asset(assets: &Assets, path: &Tensor) -> Result<Vec<u8>> {
-    let path = match (path.rank(), path.strings()) {
-        (0, Ok(strings)) => String::from_utf8_lossy(&strings[0]).into_owned(),
-        _ => return Err(bad_operand(format!("a file's name must be one string, not {path:?}"))),
-    };
-    let path = Path::new(&path);
-    let folder =
-        assets.model_folder.as_ref().and_then(|folder| folder.join(Assets::FOLDER).canonicalize().ok());
-    match folder.and_then(|folder| path.strip_prefix(folder).ok()?.to_str()) {
-        Some(name) => assets.read(name),
-        None => Err(Diagnostic::new(
-            code::NOT_AN_ASSET,
-            format!("`{}` is not an asset of the model", path.display()),
-        )
-        .note("regraft lets a model read no other file")
-        .help("export the model as a SavedModel, which takes its vocabularies along")),
-    }
 }
 
 fn import(_: &mut State, _: &Node, operands: &[Tensor]) -> Result<Vec<Tensor>> {

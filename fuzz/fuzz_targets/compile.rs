@@ -15,8 +15,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     };
     module.main.set_interface(made.main.interface().clone());
-    run(&module, &feeds);
-    if let Some(module) = optimized(module, "inference", target) {
+    // Most graphs are faulty, and passes take most of the time.
+    if run(&module, &feeds).is_none() && !input.len().is_multiple_of(4) {
+        shown(regraft_ops::infer_types(&mut module));
+    } else if let Some(module) = optimized(module, "inference", target) {
         run(&module, &feeds);
     }
 });

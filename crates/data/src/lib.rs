@@ -3,6 +3,8 @@
 //! A [`Pipeline`] is the steps: it can be saved as one small file, and [started](Pipeline::start) to give its
 //! elements. A [`Stored`] dataset is the data, in a folder that TensorFlow or tensorflow-datasets also opens.
 
+#![warn(missing_docs)]
+
 mod code;
 mod pipeline;
 mod records;

@@ -3,6 +3,8 @@
 //! [`read`] tells a file's form by its content, and [`write()`] by the name that it is given. Reading and
 //! writing again loses nothing: what the IR does not model travels with it as carried bytes.
 
+#![warn(missing_docs)]
+
 mod checkpoint;
 mod code;
 mod detect;
@@ -19,7 +21,7 @@ mod variables;
 
 use std::path::Path;
 
-use regraft_ir::{Module, Result};
+use regraft_ir::{Diagnostic, Expansions, Module, Result};
 
 pub use checkpoint::{Checkpoint, CheckpointWriter, KeyEdits, OBJECT_GRAPH, SavedTensor};
 pub use file::write_atomically;
@@ -43,10 +45,23 @@ pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Module> {
         let form = detect::form(path, &bytes)?;
         form.decode(&bytes, path, options)
     });
-    let mut module = parsed.map_err(|error| error.in_file(path))?;
+    let mut module = parsed.and_then(require_shallow).map_err(|error| error.in_file(path))?;
     module.source = Some(given.to_owned());
     variables::bind(&mut module, path, options.checkpoint.as_deref())?;
     Ok(module)
+}
+
+/// Passes ask what each function's callees do, so their work grows with the square of this.
+fn require_shallow(module: Module) -> Result<Module> {
+    const MAX_CALL_DEPTH: usize = 256;
+    match Expansions::new(&module, |_| true).deepest() {
+        Some((name, depth @ MAX_CALL_DEPTH..)) => {
+            let message =
+                format!("functions call each other {} deep, and the most is {MAX_CALL_DEPTH}", depth + 1);
+            Err(Diagnostic::new(code::BAD_NODE, message).in_function(name.clone()))
+        }
+        _ => Ok(module),
+    }
 }
 
 /// Writes a model in the [`Form`] that the path's extension names, whole or not at all.

@@ -4,9 +4,12 @@
 //! crate learns what an op means only through [`Semantics`]. Passes stage their edits in a [`Patch`],
 //! and a [`Rewriter`] applies them.
 
+#![warn(missing_docs)]
+
 mod assets;
 mod attr;
 mod diagnostic;
+mod expansion;
 mod graph;
 mod interface;
 mod module;
@@ -21,11 +24,14 @@ pub mod text;
 mod toy;
 mod types;
 mod verify;
+#[doc(hidden)]
 pub mod wire;
 
 pub use assets::Assets;
 pub use attr::{Attr, Attrs, FromAttr, FunctionRef};
 pub use diagnostic::{Diagnostic, Result, printable};
+#[doc(hidden)]
+pub use expansion::{Expansion, Expansions};
 pub use graph::{Edge, Graph, Use};
 pub use interface::{Interface, Port, Target};
 pub use module::{Function, Module, SavedValues, Versions};

@@ -18,7 +18,7 @@ use crate::trial::{Fault, Known, Selection, Trial, repository};
 const RECORD: &str = "passes/legalize/limits.txt";
 const LAST_RESORT: &str = "some-values&~";
 const HEADER: &str =
-    "# Recorded on the real releases by `cargo judge limits`. docs/sweep.md describes the format.\n";
+    "# Recorded on the real releases by `cargo judge limits`. docs/contributing.md describes the format.\n";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -6,7 +6,7 @@ use regraft_ir::{Module, Node};
 use regraft_tensor::DType;
 use rustc_hash::FxHashSet;
 
-use crate::signature::{Arg, ArgType};
+use crate::signature::{Arg, ArgType, AttrKind};
 use crate::spec::spec;
 use crate::{Signature, signature};
 
@@ -75,9 +75,13 @@ pub fn effects(module: &Module, node: &Node) -> Effects {
     loop {
         let mut call = |name: &str| match module.functions.get_key_value(name) {
             Some((name, function)) => {
+                // Most ops have the same effects in every node, so a body's size does not matter.
                 if seen.insert(name) {
-                    let body = function.body.nodes().map(|(_, node)| node);
-                    pending.extend(body.filter(|node| node.op != Node::ARGUMENT));
+                    let (body, may_call) = (&function.body, |op: &str| may_call(module, op));
+                    let plain = body.ops().filter(|&op| op != Node::ARGUMENT && !may_call(op));
+                    total = plain.map(|op| own_effects(op)).fold(total, Effects::bitor);
+                    pending
+                        .extend(body.nodes_of(|op| op != Node::ARGUMENT && may_call(op)).map(|id| &body[id]));
                 }
                 true
             }
@@ -91,7 +95,7 @@ pub fn effects(module: &Module, node: &Node) -> Effects {
             return Effects::UNKNOWN;
         }
         if !call(&node.op) {
-            total = total | own_effects(node);
+            total = total | own_effects(&node.op);
         }
         match pending.pop() {
             Some(next) if !total.unknown => node = next,
@@ -100,16 +104,23 @@ pub fn effects(module: &Module, node: &Node) -> Effects {
     }
 }
 
-/// The effects of a node apart from the functions that its attributes name.
-pub fn own_effects(node: &Node) -> Effects {
-    let spec = spec(&node.op);
+/// A `NoOp` may name functions too, to keep them in the library.
+fn may_call(module: &Module, op: &str) -> bool {
+    let takes_functions =
+        |signature: &Signature| signature.attrs.iter().any(|attr| attr.kind == AttrKind::Function);
+    op == "NoOp" || module.functions.contains_key(op) || signature(op).is_none_or(takes_functions)
+}
+
+/// The effects of an op apart from the functions that a node's attributes name.
+pub fn own_effects(op: &str) -> Effects {
+    let spec = spec(op);
     if let Some(effects) = spec.and_then(|spec| spec.effects) {
         return effects;
     }
     if spec.is_some_and(|spec| spec.lower.is_some()) {
         return Effects::NONE;
     }
-    let Some(signature) = signature(&node.op) else { return Effects::UNKNOWN };
+    let Some(signature) = signature(op) else { return Effects::UNKNOWN };
     listed(signature.name).unwrap_or_else(|| implied(signature))
 }
 

@@ -34,6 +34,6 @@ impl Semantics for TensorFlow {
     fn role(&self, node: &Node) -> Role {
         let mut calls = false;
         node.attrs.iter().for_each(|(_, attr)| attr.for_each_function(&mut |_| calls = true));
-        if calls || own_effects(node).is_observable() { Role::Effect } else { Role::Value }
+        if calls || own_effects(&node.op).is_observable() { Role::Effect } else { Role::Value }
     }
 }

@@ -38,6 +38,8 @@
 //! # }
 //! ```
 
+#![warn(missing_docs)]
+
 pub mod analysis;
 mod code;
 mod context;
@@ -51,6 +53,7 @@ mod observe;
 mod patch;
 mod pipeline;
 mod registry;
+#[doc(hidden)]
 pub mod remote;
 mod rewrite;
 mod rules;
@@ -67,7 +70,9 @@ pub use gap::{Gap, is_blank};
 pub use manual::{Describe, Manual, OptionManual};
 pub use observe::{Observer, Site, Skip, Skips, Stats, Summary, Verifier};
 pub use patch::Patch;
-pub use pipeline::{Pipeline, Step, read_text, target_beside};
+pub use pipeline::{Pipeline, Step};
+#[doc(hidden)]
+pub use pipeline::{read_text, target_beside};
 pub use registry::{Options, PassInfo, PipelineInfo, Registry};
 pub use regraft_ops::is_variable;
 pub use regraft_pass_macros::Describe;

@@ -4,6 +4,8 @@
 //! symbolic, with branches and loops as nested programs. The interpreter, the constant folder and each
 //! code generator implement [`Prim`] once, and know nothing of TensorFlow's ops.
 
+#![warn(missing_docs)]
+
 mod builder;
 mod error;
 mod interpret;

@@ -17,8 +17,48 @@
 //! # }
 //! ```
 //!
+//! For many calls, keep a [`Session`]:
+//!
+//! ```
+//! use regraft::{Backend, Options, Session, Tensor, ir, prelude::ops};
+//!
+//! # fn main() -> regraft::Result<()> {
+//! let module = ir::text::parse("graph(%x: f32[?]) { %y = Square(%x) fetch %y }", &ops::TensorFlow)?;
+//! let session = Session::new(module, Options::new(Backend::Interp))?;
+//! assert_eq!(session.run(&[Tensor::vector([3f32])])?, [Tensor::vector([9f32])]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`check()`] tells what stops a model on an older TensorFlow:
+//!
+//! ```
+//! # fn main() -> regraft::Result<()> {
+//! # let model = "../../testdata/models/reshape_int64.pb";
+//! let module = regraft::load(model, &Default::default())?;
+//! let assessment = regraft::check(module, "tf-1.3".parse()?, &regraft::pass::Registry::linked()?)?;
+//! assert!(assessment.findings.iter().any(|finding| finding.cause.contains("Reshape") && finding.fix.is_ok()));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`data`] runs and stores tf.data pipelines:
+//!
+//! ```
+//! use regraft::data::{Pipeline, RunOptions};
+//!
+//! # fn main() -> regraft::Result<()> {
+//! # let steps = "../../testdata/data/pipelines/shuffle/pipeline.pb";
+//! let elements = Pipeline::open(steps)?.start(&RunOptions::default())?.elements()?;
+//! assert_eq!(elements.collect::<regraft::Result<Vec<_>>>()?.len(), 10);
+//! # Ok(())
+//! # }
+//! ```
+//!
 //! Passes are written with the [`prelude`]. A crate whose `main` calls [`main`] is the whole tool, with that
 //! crate's passes added. Notices are `tracing` events at the level `WARN`.
+
+#![warn(missing_docs)]
 
 #[cfg(target_os = "linux")]
 mod allocator;

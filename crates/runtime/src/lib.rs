@@ -3,6 +3,8 @@
 //! The stretches of a graph that only compute become *regions*. Each is lowered, fused and built when it is first
 //! called. The interpreter runs what is left, which is state and control flow, and calls the regions.
 
+#![warn(missing_docs)]
+
 mod adapter;
 mod cache;
 mod device;

@@ -1,5 +1,7 @@
 //! Element types, shapes with symbolic sizes, and tensors over shared bytes.
 
+#![warn(missing_docs)]
+
 mod dtype;
 mod element;
 pub mod npz;

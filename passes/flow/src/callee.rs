@@ -5,6 +5,8 @@ use regraft_pass::prelude::*;
 
 use crate::site::{Entry, Site};
 
+const MAX_PREFIX_BYTES: usize = 1000;
+
 /// A function with its attributes filled in, of which it is known what runs and what must be waited for.
 pub(crate) struct Callee<'m> {
     body: &'m Graph,
@@ -69,6 +71,8 @@ impl<'m> Callee<'m> {
 
     /// Adds the nodes under `prefix`.
     pub(crate) fn copy(&self, site: &mut Site<'_, '_>, prefix: &str, entry: &Entry) -> Outcome<Copied> {
+        // Each node gets a copy of it.
+        let prefix = &prefix[..prefix.floor_char_boundary(MAX_PREFIX_BYTES)];
         let outputs = &self.outputs[..];
         let parameters = self.body.interface().inputs.iter().map(|port| port.value.node);
         let arguments: FxHashMap<_, _> = parameters.zip(entry.arguments.iter().copied()).collect();

@@ -9,16 +9,29 @@ use crate::site::{Site, Surroundings};
 /// Functions that each call the next twice would otherwise fill the memory.
 const MAX_ADDED_NODES: usize = 4_000_000;
 
+/// Which of a node's functions an expansion copies.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Copies {
+    /// So the result's size is known, and a refusal need not wait for it.
+    All,
+    Some,
+}
+
 /// Tries `expand` on each node that `is_candidate`, and on those that this brings in, in the main graph and in
 /// the functions that it still reaches afterwards.
 pub(crate) fn expand_all(
     cx: &mut Context<'_>,
+    copies: Copies,
     is_candidate: &dyn Fn(&Module, &Node) -> bool,
     expand: &dyn Fn(&mut Site<'_, '_>) -> Outcome,
 ) -> Result<()> {
     let recursive = recursive_functions(cx.module());
     let (mut pending, mut seen, mut budget) = (vec![None], FxHashSet::default(), MAX_ADDED_NODES);
-    let sizes = sizes_with_calls(cx.module(), &recursive, is_candidate);
+    let module = cx.module();
+    let sizes = (copies == Copies::All).then(|| {
+        let is_copied = |node: &Node| module.callees(node).iter().all(|&name| !recursive.contains(name));
+        ir::Expansions::new(module, |node| is_candidate(module, node) && is_copied(node))
+    });
     while let Some(function) = pending.pop() {
         cx.edit(function.as_ref(), |editor| {
             // Each round takes one level of nesting.
@@ -39,7 +52,7 @@ pub(crate) fn expand_all(
                 first_untried = graph.id_bound();
                 for root in roots {
                     let Some(node) = editor.graph().get(root) else { continue };
-                    let foreseen = called(editor.module(), node).and_then(|name| sizes.get(name).copied());
+                    let foreseen = sizes.as_ref().map(|sizes| sizes.of_node(editor.module(), node).nodes);
                     let stage =
                         |patch: &mut Patch<'_>| expand(&mut Site::new(patch, &mut surroundings, &recursive));
                     let added = editor.rewrite(root, stage)?.map_or(0, |change| change.added.len());
@@ -56,35 +69,6 @@ pub(crate) fn expand_all(
         pending.extend(fresh.cloned().map(Some));
     }
     Ok(())
-}
-
-fn called<'a>(module: &Module, node: &'a Node) -> Option<&'a Name> {
-    module.callees(node).first().copied().filter(|_| crate::inline_calls::is_call(module, node))
-}
-
-/// How many nodes each function has once its calls are inlined, so that a refusal need not wait for them.
-fn sizes_with_calls(
-    module: &Module,
-    recursive: &FxHashSet<Name>,
-    is_candidate: &dyn Fn(&Module, &Node) -> bool,
-) -> FxHashMap<Name, usize> {
-    let (mut sizes, mut pending) =
-        (FxHashMap::<Name, usize>::default(), Vec::from_iter(module.functions.keys()));
-    while let Some(name) = pending.pop() {
-        if sizes.contains_key(name) {
-            continue;
-        }
-        let body = &module.functions[name].body;
-        let calls = body.nodes().filter(|(_, node)| is_candidate(module, node));
-        let inner = Vec::from_iter(
-            calls.filter_map(|(_, node)| called(module, node)).filter(|&name| !recursive.contains(name)),
-        );
-        match inner.iter().try_fold(body.len(), |size, &name| Some(size.saturating_add(*sizes.get(name)?))) {
-            Some(size) => _ = sizes.insert(name.clone(), size),
-            None => pending.extend([name].into_iter().chain(inner)),
-        }
-    }
-    sizes
 }
 
 fn too_large() -> Diagnostic {

@@ -1,6 +1,6 @@
 use regraft_pass::prelude::*;
 
-use crate::expand::expand_all;
+use crate::expand::{Copies, expand_all};
 use crate::site::{Construct, Site};
 
 /// Replaces an `If` or a `Case` whose condition is a constant with the branch that it takes.
@@ -28,7 +28,7 @@ const COMPARISONS: [&str; 10] = [
 
 impl Pass for FoldConditions {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        expand_all(cx, &|_, node| Construct::of(node).is_some(), &fold)
+        expand_all(cx, Copies::Some, &|_, node| Construct::of(node).is_some(), &fold)
     }
 }
 

@@ -1,7 +1,7 @@
 use regraft_pass::prelude::ir::FunctionRef;
 use regraft_pass::prelude::*;
 
-use crate::expand::expand_all;
+use crate::expand::{Copies, expand_all};
 use crate::site::Site;
 
 /// Replaces each call with the body of its function, whose nodes are named `call/node`.
@@ -22,7 +22,7 @@ inventory::submit! { PassInfo::module::<InlineCalls>("inline-calls") }
 
 impl Pass for InlineCalls {
     fn run(&self, cx: &mut Context<'_>) -> Result<()> {
-        expand_all(cx, &is_call, &|site| inline(site, self.force))
+        expand_all(cx, Copies::All, &is_call, &|site| inline(site, self.force))
     }
 }
 

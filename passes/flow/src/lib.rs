@@ -36,6 +36,7 @@ pub fn flatten(cx: &mut Context<'_>, chosen: &dyn Fn(&Node) -> bool) -> Result<(
     cx.infer_types()?;
     expand::expand_all(
         cx,
+        expand::Copies::All,
         &|module, node| chosen(node) && (can_flatten(node) || inline_calls::is_call(module, node)),
         &|site| match Construct::of(site.patch.root_node()) {
             Some(_) => lower::lower(site),

@@ -1,7 +1,7 @@
 use regraft_pass::prelude::*;
 
 use crate::callee::Copied;
-use crate::expand::expand_all;
+use crate::expand::{Copies, expand_all};
 use crate::site::{Construct, Entry, Site};
 
 /// Turns `If`, `Case` and `While` into `Switch`, `Merge`, `Enter` and `Exit`, which every TensorFlow has.
@@ -24,7 +24,7 @@ impl Pass for LowerControlFlow {
         {
             cx.infer_types()?;
         }
-        expand_all(cx, &|_, node| Construct::of(node).is_some(), &lower)
+        expand_all(cx, Copies::All, &|_, node| Construct::of(node).is_some(), &lower)
     }
 }
 

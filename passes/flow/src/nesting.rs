@@ -2,6 +2,9 @@
 
 use regraft_pass::prelude::*;
 
+/// Placing a node takes a walk outward, so what lies deeper counts as tangled.
+const MAX_DEPTH: usize = 256;
+
 /// A place in the tree of a graph's branches and loops.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Scope(usize);
@@ -131,6 +134,9 @@ impl Nesting {
 
     fn child(&mut self, parent: Scope, door: Door) -> Scope {
         let depth = self.depth(parent) + 1;
+        if depth > MAX_DEPTH {
+            return Scope::TANGLED;
+        }
         *self.children.entry((parent, door.clone())).or_insert_with(|| {
             self.tree.push(Some((parent, door, depth)));
             Scope(self.tree.len() - 1)

@@ -67,7 +67,7 @@ fn report(cx: &Context<'_>) {
             more => format!(" and {more} more"),
         };
         cx.notice(format!(
-            "the model still has dropout, at `{first}`{others}; `--passes remove-dropout` removes it"
+            "the model still has dropout, at `{first}`{others}; `--passes remove-dropout,dce` removes it"
         ));
     }
 }

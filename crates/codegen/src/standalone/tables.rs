@@ -1,6 +1,6 @@
 //! The tables that tell the fixed C of this folder about one model. `sizes.c` has their types.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use regraft_prim::{Condition, Origin, Program, Type};
@@ -154,9 +154,9 @@ impl<'a> Tables<'a> {
     }
 
     fn ports(&mut self, ports: Vec<Port<'_>>, position: fn(&Storage) -> Option<usize>) -> Vec<String> {
-        let plan = self.plan;
+        let slots = port_slots(self.plan, position);
         let row = |(index, Port { name, ty }): (usize, Port<'_>)| {
-            let slot = port_slot(plan, position, index);
+            let slot = slots[&index];
             let axis = |size: &Size| {
                 let given = size.as_symbol().and_then(|symbol| self.values.given(symbol));
                 let (given, is_fixed) = (given.map_or(-1, |index| index as i64), size.known().is_some());
@@ -178,9 +178,9 @@ impl<'a> Tables<'a> {
 }
 
 /// The buffer of the argument or the result at this index.
-pub(super) fn port_slot(plan: &Plan, position: fn(&Storage) -> Option<usize>, index: usize) -> usize {
-    let slot = plan.buffers().iter().position(|buffer| position(&buffer.storage) == Some(index));
-    slot.expect("a plan has a buffer for each argument and each result")
+pub(super) fn port_slots(plan: &Plan, position: fn(&Storage) -> Option<usize>) -> BTreeMap<usize, usize> {
+    let buffers = plan.buffers().iter().enumerate().rev();
+    buffers.filter_map(|(slot, buffer)| Some((position(&buffer.storage)?, slot))).collect()
 }
 
 pub(super) fn argument_position(storage: &Storage) -> Option<usize> {

@@ -8,7 +8,7 @@ use regraft_tensor::{Atom, Size, Symbol};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::tables::{BAD_SIZE, argument_position, port_slot, result_position};
+use super::tables::{BAD_SIZE, argument_position, port_slots, result_position};
 use super::weights::Weights;
 use super::{Files, Model, Port, Refusal, gpu_calls};
 use crate::gpu::Gpu;
@@ -55,8 +55,9 @@ pub(super) fn files(model: &Model<'_>, plan: &Plan, gpu: &Gpu) -> Result<Files, 
         })
     });
     let ports = |ports: Vec<Port<'_>>, position: fn(&Storage) -> Option<usize>| {
+        let slots = port_slots(plan, position);
         let port = |(index, Port { name, ty }): (usize, Port<'_>)| {
-            let slot = port_slot(plan, position, index);
+            let slot = slots[&index];
             let shape = Vec::from_iter(ty.dims.iter().map(|size| writer.size(size)));
             json!({"name": name, "type": ty.dtype.name(), "shape": shape, "buffer": writer.buffers[&slot]})
         };

@@ -38,6 +38,8 @@ pub struct Info {
     pub label_names: BTreeMap<String, Vec<String>>,
     other: Map<String, Json>,
     pub(super) features: Option<Json>,
+    /// Unless the stored elements' components are all named after their features: each one's path, and its feature's key.
+    pub(super) renamed: BTreeMap<Vec<String>, String>,
 }
 
 pub(super) fn bad_info(problem: impl Into<String>) -> Diagnostic {
@@ -119,6 +121,7 @@ impl Info {
             label_names: BTreeMap::new(),
             other,
             features,
+            renamed: BTreeMap::new(),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use regraft_ir::{Diagnostic, Result, did_you_mean};
 use regraft_proto::{CheckpointState, Message, text};
@@ -91,7 +91,10 @@ fn of_folder(folder: &Path) -> Vec<PathBuf> {
     if let Some(latest) = latest_in(folder) {
         // The folder may have been moved or copied since, perhaps from Windows.
         candidates.extend(latest.rsplit(['/', '\\']).next().map(|name| folder.join(name)));
-        candidates.push(folder.join(latest));
+        let is_within = Path::new(&latest)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        candidates.extend(is_within.then(|| folder.join(latest)));
     }
     if let [only] = &prefixes_in(folder)[..] {
         candidates.push(folder.join(only));

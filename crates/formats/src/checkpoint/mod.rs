@@ -152,8 +152,13 @@ impl Checkpoint {
         let Files::V2 { shard_count } = self.files else {
             return self.edited(prefix, &KeyEdits::default())?.stage();
         };
-        self.keys().try_for_each(|key| self.check(key))?;
         let suffixes = (0..shard_count).map(|shard| shard_suffix(shard, shard_count));
+        // A link may lead to any file of the user's. Of that, only what the index has a checksum for is copied.
+        let shards = suffixes.clone().map(|suffix| file::with_suffix(&self.prefix, &suffix));
+        if shards.take_while(|shard| shard.exists()).any(|shard| shard.is_symlink()) {
+            return self.edited(prefix, &KeyEdits::default())?.stage();
+        }
+        self.keys().try_for_each(|key| self.check(key))?;
         let copies = suffixes.chain([".index".into()]).map(|suffix| {
             Staged::copy(&file::with_suffix(&self.prefix, &suffix), &file::with_suffix(prefix, &suffix))
         });

@@ -19,6 +19,11 @@ const REF_OFFSET: i32 = 100;
 /// The most results that a function's list output may stand for.
 const MAX_LIST: usize = 1 << 20;
 
+const USUAL_RESULTS: usize = 8;
+
+/// About what each further result costs once its type is inferred.
+const RESULT_BYTES: usize = 1024;
+
 /// Gives a node the results that its signature declares. False if only its users can tell how many it has:
 /// its op is unknown, or the length of an output is left to the caller of the function that it is in.
 pub(super) fn set_results(node: &mut Node, library: &Library, budget: &Budget) -> Result<bool> {
@@ -49,7 +54,7 @@ pub(super) fn set_results(node: &mut Node, library: &Library, budget: &Budget) -
 /// Adds results of unknown type until there are `count`.
 pub(super) fn extend_results(node: &mut Node, count: usize, budget: &Budget) -> Result<()> {
     let have = node.results.len();
-    if !budget.spend(count.saturating_sub(have.max(1)), size_of::<Type>()) {
+    if !budget.spend(count.saturating_sub(have.max(USUAL_RESULTS)), RESULT_BYTES) {
         let message = format!("`{}` would have {count} results, which is too many", node.name);
         return Err(Diagnostic::new(code::BAD_NODE, message).at_node(node.name.clone()));
     }

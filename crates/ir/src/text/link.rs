@@ -156,6 +156,11 @@ impl Linker<'_> {
                     self.scanner.locate(error, span.clone(), "").at_node(node.name.clone())
                 })?;
             }
+            if !self.scanner.has_room_for(node.results.len()) {
+                let message =
+                    format!("`{}` would have {} results, which is too many", node.name, node.results.len());
+                return Err(self.scanner.invalid(span.clone(), message));
+            }
             self.nodes[id.index()] = node;
             settled[id.index()] = true;
         }

@@ -20,6 +20,7 @@ mod tensor;
 mod tests;
 mod types;
 
+#[doc(hidden)]
 pub use encoding::plain_utf8;
 pub use parse::{is_text_form, parse};
 pub use print::{Mark, print, print_attr, print_node, show_node};

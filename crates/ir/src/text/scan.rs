@@ -1,5 +1,6 @@
 //! The smallest parts of the text form, both ways: names, strings, numbers and punctuation.
 
+use std::cell::Cell;
 use std::fmt::Write;
 use std::ops::Range;
 use std::str::FromStr;
@@ -10,6 +11,9 @@ use regraft_tensor::Bytes;
 use crate::{Diagnostic, Name, Result};
 
 /// Bytes of the text.
+/// Beyond one for each byte of the text. A count in an attribute can ask for any number.
+const MAX_IMPLIED_RESULTS: usize = 1 << 18;
+
 pub(super) type Span = Range<usize>;
 
 /// Deeper than any protobuf message may nest, and shallow enough for a small stack.
@@ -22,6 +26,7 @@ pub(super) struct Scanner<'a> {
     /// The end of what was last read.
     end: usize,
     depth: usize,
+    results_left: Cell<usize>,
 }
 
 fn is_word_char(c: char) -> bool {
@@ -40,7 +45,13 @@ fn prefix(text: &str, belongs: impl Fn(char) -> bool) -> &str {
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(text: &'a str) -> Scanner<'a> {
-        Scanner { text: text.strip_prefix('\u{feff}').unwrap_or(text), at: 0, end: 0, depth: 0 }
+        let results_left = Cell::new(text.len() + MAX_IMPLIED_RESULTS);
+        Scanner { text: text.strip_prefix('\u{feff}').unwrap_or(text), at: 0, end: 0, depth: 0, results_left }
+    }
+
+    /// Counts a node's results against what a text of this length may have.
+    pub(super) fn has_room_for(&self, results: usize) -> bool {
+        self.results_left.get().checked_sub(results).map(|left| self.results_left.set(left)).is_some()
     }
 
     /// The text from the next token on.

@@ -14,6 +14,8 @@ use crate::{LowerError, Lowering};
 /// A heavier size is forgotten, so that a chain of nodes cannot make sizes grow without end.
 const MAX_WEIGHT: usize = 48;
 
+const MAX_LOWERED_RESULTS: usize = 1 << 14;
+
 pub(crate) type Types = SmallVec<[Type; 1]>;
 
 /// The types of a node's results with all forgotten but their element types.
@@ -55,7 +57,8 @@ pub(crate) fn result_types(node: &Node, operands: &[Operand<'_>], builder: &mut 
     }
     builder.clear();
     let mut cx = Lowering::over_types(node, operands, builder);
-    match spec.lower.map(|lower| lower.apply(&mut cx)) {
+    // A few bytes can ask for a million results, and each would be lowered.
+    match spec.lower.filter(|_| results.len() <= MAX_LOWERED_RESULTS).map(|lower| lower.apply(&mut cx)) {
         Some(Ok(values)) => {
             for (result, value) in results.iter_mut().zip(values) {
                 result.shape = Shape::new(cx.ty(value).dims.iter().map(kept));

@@ -139,7 +139,7 @@ impl Action {
                     "it is a step of a tf.data pipeline; `regraft data run` runs those",
                 ));
             }
-            _ if let Effects { io: true, unknown: false, .. } = own_effects(node) => {
+            _ if let Effects { io: true, unknown: false, .. } = own_effects(&node.op) => {
                 return Err(cannot_run(
                     node,
                     "it touches files or logs in a way that regraft does not allow a model",

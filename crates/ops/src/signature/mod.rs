@@ -100,6 +100,7 @@ pub struct AttrDef {
 
 /// The kinds of [`Attr`] that a signature can ask for, each named after its variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
 pub enum AttrKind {
     String,
     Int,

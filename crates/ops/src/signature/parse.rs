@@ -1,4 +1,4 @@
-//! Reads one op's line of a release's record. `docs/targets.md` describes the format.
+//! Reads one op's line of a release's record. `docs/contributing.md` describes the format.
 
 use regraft_ir::{Attr, Attrs, FunctionRef};
 use regraft_tensor::{DType, Shape, Size, Tensor};

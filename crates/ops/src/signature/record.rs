@@ -1,4 +1,4 @@
-//! Reads a record's header and checks its lines. `docs/targets.md` describes the format.
+//! Reads a record's header and checks its lines. `docs/contributing.md` describes the format.
 
 use regraft_ir::{Diagnostic, Result};
 use rustc_hash::FxHashSet;

@@ -7,6 +7,7 @@ use crate::signature::{AttrDef, AttrKind};
 use crate::{Signature, attr, signature};
 
 /// A view's declaration.
+#[allow(missing_docs)]
 pub struct Description {
     pub op: &'static str,
     pub operands: &'static [(&'static str, bool)],

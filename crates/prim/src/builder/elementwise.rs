@@ -105,7 +105,8 @@ impl Builder {
         let Some(sources) = operands.iter().map(source).collect::<Option<Vec<_>>>() else { return Ok(None) };
         let fills =
             |tensor: &&regraft_tensor::Tensor| !tensor.is_splat() && ty.count() == tensor.len() as i64;
-        if self.folding != super::Folding::Compact || !sources.iter().any(fills) {
+        if self.folding != super::Folding::Compact || ty.dtype == DType::String || !sources.iter().any(fills)
+        {
             return Ok(None);
         }
         let mut eager = Builder::new(super::Folding::All);

@@ -2,6 +2,7 @@
 
 mod elements;
 mod elementwise;
+mod folding;
 mod layout;
 mod reductions;
 mod regions;
@@ -11,21 +12,14 @@ use std::sync::Arc;
 use regraft_tensor::{DType, Dim, MAX_RANK, Size, Symbol, Tensor, TensorError, element_count};
 
 pub use self::elements::MAX_TRACKED_ELEMENTS;
+pub use self::folding::Folding;
 use crate::{
     Bindings, Condition, Dims, Error, Instruction, Origin, Prim, Program, Requirement, Result, Type, Value,
     interpret,
 };
 
-/// Which instructions over constants a [`Builder`] computes on the spot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Folding {
-    /// Those on tensors small enough to be shapes: for type inference.
-    Small,
-    /// Those whose result is not much larger than their operands: for compiling.
-    Compact,
-    /// All, and a failure is an error: building is then evaluating.
-    All,
-}
+/// Work on a size takes time by its weight, which a chain of nodes could raise without end.
+const MAX_SIZE_WEIGHT: usize = 1024;
 
 /// Makes a [`Program`]. Each method checks its operands' types: what fails in every run is an error, and what
 /// depends on symbols becomes a [`Requirement`].
@@ -248,6 +242,9 @@ impl Builder {
 
     fn emit(&mut self, prim: Prim, operands: &[Value], ty: Type) -> Result<Value> {
         require_rank(ty.dims.len())?;
+        if ty.dims.iter().any(|size| size.weight() > MAX_SIZE_WEIGHT) {
+            return Err(Error::unsupported("one of its sizes depends on too many others"));
+        }
         if let Some(tensor) = self.fold(&prim, operands, &ty)? {
             return Ok(self.constant(tensor));
         }
@@ -262,34 +259,6 @@ impl Builder {
         let value = self.push(prim, operands, ty);
         self.assume_elements(value, elements.into());
         Ok(value)
-    }
-
-    fn fold(&self, prim: &Prim, operands: &[Value], ty: &Type) -> Result<Option<Tensor>> {
-        if matches!(prim, Prim::If { .. } | Prim::While { .. } | Prim::Result(_)) {
-            return Ok(None);
-        }
-        let tensors =
-            operands.iter().map(|&operand| self.constant_value(operand)).collect::<Option<Vec<_>>>();
-        let Some(tensors) = tensors else { return Ok(None) };
-        let Some(count) = ty.known_dims().and_then(|dims| element_count(&dims)) else { return Ok(None) };
-        let stored =
-            tensors.iter().map(|tensor| if tensor.is_splat() { 1 } else { tensor.len() }).sum::<usize>();
-        let largest = tensors.iter().map(|tensor| tensor.len()).fold(count, usize::max);
-        let copies_nothing = matches!(prim, Prim::Reshape) || matches!(prim, Prim::Broadcast) && stored == 1;
-        let worthwhile = match self.folding {
-            Folding::Small => largest <= MAX_TRACKED_ELEMENTS,
-            Folding::Compact if matches!(prim, Prim::Broadcast) => count <= 1,
-            Folding::Compact => largest <= stored.saturating_mul(2).max(1 << 16),
-            Folding::All => true,
-        };
-        if !worthwhile && !copies_nothing {
-            return Ok(None);
-        }
-        match interpret::apply(prim, &tensors, ty, &Bindings::default()) {
-            Err(error) if self.folding == Folding::All => Err(error),
-            // Left in the program, the failure happens only in the runs that reach it.
-            folded => Ok(folded.ok()),
-        }
     }
 
     fn push(&mut self, prim: Prim, operands: &[Value], ty: Type) -> Value {

@@ -142,6 +142,10 @@ pub(super) fn join_strings(x: &Tensor, y: &Tensor) -> Result<Tensor> {
     let (xs, ys) = (x.strings()?, y.strings()?);
     require_room_for(xs.iter().chain(&*ys), x.dims())?;
     let mut joined = reserve(x.dims())?;
-    joined.extend(xs.iter().zip(&*ys).map(|(x, y)| Bytes::from([&x[..], &y[..]].concat())));
+    for (x, y) in xs.iter().zip(&*ys) {
+        let mut both = reserve(&[x.len() + y.len()])?;
+        [x, y].iter().for_each(|part| both.extend_from_slice(part));
+        joined.push(Bytes::from(both));
+    }
     Ok(Tensor::from_strings(x.dims(), joined)?)
 }

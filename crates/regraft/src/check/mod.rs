@@ -166,7 +166,9 @@ pub(crate) fn oldest_legalized(module: Module, as_is: Option<Target>, registry: 
         return as_is;
     }
     require_outputs(&module).ok()?;
-    if module.graphs().map(|(_, graph)| graph.len()).sum::<usize>() > MAX_NODES_TO_TRY {
+    let stated: usize = module.graphs().map(|(_, graph)| graph.len()).sum();
+    let copied = regraft_ir::Expansions::new(&module, |_| true).of_graph(&module, &module.main).nodes;
+    if stated.max(copied) > MAX_NODES_TO_TRY {
         return None;
     }
     let pruned = Pipeline::parse("dce", registry).ok()?.run(module, &mut []).ok()?;

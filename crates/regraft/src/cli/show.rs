@@ -28,5 +28,11 @@ pub(super) fn quoted(word: &str) -> String {
 
 /// One JSON document, indented.
 pub(super) fn json(value: &impl serde::Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("a report has only strings as keys") + "\n"
+    let text = serde_json::to_string_pretty(value).expect("a report has only strings as keys") + "\n";
+    // JSON leaves these control characters as they are, and some terminals obey them.
+    let is_raw = |c: char| ('\x7f'..='\u{9f}').contains(&c);
+    if !text.contains(is_raw) {
+        return text;
+    }
+    text.chars().map(|c| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
 }

@@ -64,7 +64,7 @@ pub(super) fn require_confined(module: &Module) -> Result<()> {
 
 fn reach(module: &Module, node: &Node) -> Reach {
     let text = |name| node.attrs.get(name).and_then(Attr::to::<&str>);
-    match (node.op.as_str(), own_effects(node)) {
+    match (node.op.as_str(), own_effects(&node.op)) {
         (op, _) if op == Node::ARGUMENT || (signature(op).is_none() && module.functions.contains_key(op)) => {
             Reach::Nothing
         }

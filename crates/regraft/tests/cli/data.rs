@@ -47,6 +47,14 @@ fn splits_are_saved_with_their_info_and_copied_whole() {
     );
     folder.ok("data save train=take_skip_shard/pipeline.pb test=shuffle/pipeline.pb -o first --features label --labels label=@names.txt --description Numbers.");
     folder.ok("data save first -o second");
+    #[cfg(unix)]
+    {
+        fs::remove_file(folder.path("first/label.labels.txt")).unwrap();
+        std::os::unix::fs::symlink("../names.txt", folder.path("first/label.labels.txt")).unwrap();
+        assert!(folder.exits(1, "data show first").stderr.contains("leads out"));
+        fs::remove_file(folder.path("first/label.labels.txt")).unwrap();
+        fs::copy(folder.path("second/label.labels.txt"), folder.path("first/label.labels.txt")).unwrap();
+    }
     insta::assert_snapshot!(
         folder.ok("data show second").stdout + &folder.ok("data run second --split test").stdout
     );

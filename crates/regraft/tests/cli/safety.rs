@@ -6,6 +6,7 @@ use std::process::{Command, Output, Stdio};
 
 use regraft::Tensor;
 
+use crate::manual::in_repository;
 use crate::{Folder, MODEL};
 
 /// Runs a command after a shell has set limits for it.
@@ -38,7 +39,29 @@ fn what_asks_for_too_much_is_refused_within_little_memory() {
     let range =
         "%a = Const {value = 1} : i64[]\n%b = Const {value = 250000000000} : i64[]\n%y = Range(%a, %b, %a)";
     let axes = "%x = Const {value = 1.0}\n%s = Const {value = 1} : i32[255]\n%y = Fill(%s, %x)";
+    let once = |at| format!("%r = f{at}(%x) : f32[]");
+    let either = |at| format!("%r = If(%x, %x) {{then_branch = @f{at}, else_branch = @f{at}, Tout = [f32]}}");
+    let last = || ["%r = Neg(%x)".to_owned()];
+    let unpack = |at| {
+        format!(
+            r#"node {{ name: "u{at}" op: "Unpack" input: "c" attr {{ key: "num" value {{ i: 100000 }} }} attr {{ key: "T" value {{ type: DT_FLOAT }} }} }}"#
+        )
+    };
+    let doubled = String::from_iter((0..40).map(|at| format!("%v{} = Add(%v{at}, %v{at})\n", at + 1)));
     let cases = [
+        (calls((1..=300).map(once).chain(last())), "inspect file", "the most is 256"),
+        (
+            calls((1..=40).map(either).chain(last())),
+            "opt file -o out.pb --passes lower-control-flow",
+            "RG0440",
+        ),
+        (constant("float_val: 1") + &String::from_iter((0..200).map(unpack)), "inspect file", "too many"),
+        ("graph(%x: f32[*]) { %y = Unpack(%x) {num = 1000000} }".into(), "inspect file", "too many"),
+        (
+            format!("graph() {{ %v0 = Const {{value = \"ab\"}} {doubled} fetch %v40 }}"),
+            "compile file -o built",
+            "string",
+        ),
         (format!("graph() {{\n{axes}\nfetch %y\n}}"), RUN, "255 axes"),
         (format!("graph(%x: f32[{}1]) {{}}", "1, ".repeat(254)), "inspect file", "at most 254 axes"),
         (
@@ -50,11 +73,7 @@ fn what_asks_for_too_much_is_refused_within_little_memory() {
         (constant("float_val: 1 float_val: 2"), RUN, "declares far more"),
         (format!("graph() {{\n{range}\nfetch %y\n}}"), RUN, "too large"),
         (calls(["%r = f0(%x) : f32[]".into()].into_iter()), RUN, "nest more than 128"),
-        (
-            calls((1..=40).map(twice).chain(["%r = Neg(%x)".into()])),
-            "opt file -o out.pb --passes inline-calls",
-            "RG0440",
-        ),
+        (calls((1..=40).map(twice).chain(last())), "opt file -o out.pb --passes inline-calls", "RG0440"),
         (
             format!("node {{ {}", "attr { value { func { ".repeat(100_000)),
             "inspect file",
@@ -101,10 +120,11 @@ fn a_write_that_is_cut_short_leaves_the_old_output() {
 
 #[test]
 fn names_stay_data_in_the_terminal_and_in_a_page() {
-    let name = r#""\x1b[2J</script>\x07""#;
+    let name = r#""\x1b[2J</script>\x07\xc2\x9b""#;
     let folder = Folder::with_model(&format!("graph(%{name}: f32[2]) {{\n%y = Neg(%{name})\nfetch %y\n}}"));
     let lines = [
         "inspect model.pb",
+        "inspect model.pb --json",
         "check model.pb --target tf-1.3",
         "opt model.pb -o out.pb --dump-after --skips -vv",
         "run model.pb -o out.npz",
@@ -114,7 +134,7 @@ fn names_stay_data_in_the_terminal_and_in_a_page() {
     for line in lines {
         let output = folder.command(line).output().unwrap();
         assert!(
-            ![output.stdout, output.stderr].concat().iter().any(|byte| b"\x1b\x07".contains(byte)),
+            ![output.stdout, output.stderr].concat().iter().any(|byte| b"\x1b\x07\x9b".contains(byte)),
             "{line}"
         );
     }
@@ -164,6 +184,32 @@ fn freezing_takes_in_only_a_vocabulary_that_the_user_allows() {
     assert!(folder.ok(FREEZE).stderr.contains("--allow-read") && !folder.text("out.rg").contains("secret"));
     folder.ok(&format!("{FREEZE} --allow-read words.txt"));
     assert!(folder.text("out.rg").contains("secret"));
+}
+
+#[test]
+fn a_checkpoint_leads_to_no_file_outside_its_folder() {
+    let folder = Folder::with_model(MODEL);
+    std::fs::create_dir(folder.path("model")).unwrap();
+    let shards = ["data-00000-of-00002", "data-00001-of-00002"];
+    for ending in shards.into_iter().chain(["index", "meta"]) {
+        let sample = in_repository(&format!("testdata/formats/training/model.ckpt-7.{ending}"));
+        std::fs::copy(sample, folder.path(&format!("model/m.{ending}"))).unwrap();
+    }
+    let shard = format!("model/m.{}", shards[1]);
+    folder.write("outside", [folder.read(&shard), b"secret".into()].concat());
+    std::fs::remove_file(folder.path(&shard)).unwrap();
+    std::os::unix::fs::symlink("../outside", folder.path(&shard)).unwrap();
+    folder.ok("convert model/m.meta copy.meta");
+    folder.ok("diff model/m.meta copy.meta --check");
+    let copies = std::fs::read_dir(folder.path("")).unwrap().map(|entry| entry.unwrap().file_name());
+    let copies = Vec::from_iter(
+        copies.filter_map(|name| name.into_string().ok()).filter(|name| name.starts_with("copy.data")),
+    );
+    assert!(!copies.is_empty() && copies.iter().all(|name| !folder.read(name).ends_with(b"secret")));
+
+    std::fs::create_dir(folder.path("other")).unwrap();
+    folder.write("other/checkpoint", "model_checkpoint_path: \"../copy\"");
+    folder.exits(1, "ckpt list other");
 }
 
 #[test]

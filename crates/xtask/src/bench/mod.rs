@@ -8,6 +8,7 @@ mod data;
 mod files;
 mod gpu;
 mod graphs;
+mod growth;
 mod machine;
 mod peer;
 mod python;
@@ -34,7 +35,7 @@ use crate::zoo::Model;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-Without --calls, --models, --startup, --tasks, --optimizer, --data or --python, everything but the GPU is timed.
+Without --calls, --models, --startup, --tasks, --optimizer, --growth, --data or --python, everything but the GPU is timed.
 
 Examples:
   cargo xtask bench --calls --startup
@@ -59,6 +60,9 @@ pub(crate) struct Args {
     /// Time the optimizer beside Grappler.
     #[arg(long)]
     optimizer: bool,
+    /// Measure how time and memory grow with a graph.
+    #[arg(long)]
+    growth: bool,
     /// Time tf.data pipelines beside TensorFlow, and measure the memory of streaming a large dataset.
     #[arg(long)]
     data: bool,
@@ -94,7 +98,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let everything = !(args.calls || args.gpu || args.startup || args.optimizer || args.data || args.python)
+    let everything = !(args.calls
+        || args.gpu
+        || args.startup
+        || args.optimizer
+        || args.growth
+        || args.data
+        || args.python)
         && args.models.is_empty()
         && args.tasks.is_empty();
     let all_models = everything || (args.calls && args.models.is_empty());
@@ -120,6 +130,10 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         true => graphs::run(&regraft, args.rounds, scratch()?.path())?,
         false => Vec::new(),
     };
+    let growth = match everything || args.growth {
+        true => growth::run(&regraft, args.rounds, scratch()?.path())?,
+        false => Vec::new(),
+    };
     let data = match everything || args.data {
         true => data::run(&args.data_options, &cpus, &regraft, args.rounds, scratch()?.path())?,
         false => Vec::new(),
@@ -135,7 +149,8 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     };
     let rows = calls::run(&args.call_options, models, &cpus, &regraft, args.rounds)?;
 
-    let report = Report { machine, rounds: args.rounds, rows, gpu, startup, tasks, graphs, data, python };
+    let report =
+        Report { machine, rounds: args.rounds, rows, gpu, startup, tasks, graphs, growth, data, python };
     print!("{report}");
     if let Some(path) = &args.json {
         let json = serde_json::to_string_pretty(&report)? + "\n";

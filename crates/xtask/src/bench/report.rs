@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::machine::Machine;
 use super::row::Row;
-use super::{data, files, gpu, graphs, python, speeds, startup};
+use super::{data, files, gpu, graphs, growth, python, speeds, startup};
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -17,6 +17,7 @@ pub(super) struct Report {
     pub(super) startup: Vec<startup::Line>,
     pub(super) tasks: Vec<files::Line>,
     pub(super) graphs: Vec<graphs::Line>,
+    pub(super) growth: Vec<growth::Line>,
     pub(super) data: Vec<data::Line>,
     pub(super) python: Vec<python::Line>,
 }
@@ -40,6 +41,7 @@ impl fmt::Display for Report {
         write_section(&self.startup, startup::Line::write_table, f)?;
         write_section(&self.tasks, files::Line::write_table, f)?;
         write_section(&self.graphs, graphs::Line::write_table, f)?;
+        write_section(&self.growth, growth::Line::write_table, f)?;
         write_section(&self.data, data::Line::write_table, f)?;
         write_section(&self.python, python::Line::write_table, f)?;
         writeln!(f, "Machine: {}", self.machine)

@@ -1,4 +1,4 @@
-//! Reads conditions as the record of limits spells them. `docs/sweep.md` has the grammar.
+//! Reads conditions as the record of limits spells them. `docs/contributing.md` has the grammar.
 
 use regraft_pass::prelude::ops::signature::AttrKind;
 

@@ -80,6 +80,12 @@ impl Tfds {
         for leaf in leaves.iter().filter(|leaf| leaf.classes.is_some()) {
             let path = folder.join(leaf.labels_file());
             if path.is_file() && path.parent() == Some(folder) {
+                // Any text is a list of labels. A download cache may link all the files to one other folder.
+                let real_folder = |path: &Path| Some(path.canonicalize().ok()?.parent()?.to_owned());
+                if real_folder(&path) != real_folder(&described) {
+                    let error = bad_info("it is a link that leads out of the dataset's folder");
+                    return Err(error.in_file(&path).help("put a copy in its place"));
+                }
                 let text = read_text(&path)?;
                 let names = text.lines().map(str::trim).filter(|name| !name.is_empty());
                 info.label_names.insert(leaf.key(), names.map(String::from).collect());
@@ -99,6 +105,12 @@ impl Tfds {
         }
         let (structure, leaves) =
             nested(folder, leaves).map_err(|error| error.in_file(folder.join(NESTING)))?;
+        let keys =
+            structure.components().into_iter().zip(&leaves).map(|((path, _), leaf)| (path, leaf.key()));
+        info.renamed = keys.collect();
+        if info.renamed.iter().all(|(path, key)| path.join("/") == *key) {
+            info.renamed.clear();
+        }
         Ok((Tfds { leaves, structure, lengths }, info, splits))
     }
 

@@ -162,7 +162,10 @@ fn named(
     let mut components =
         Vec::from_iter(structure.components().into_iter().map(|(path, component)| (path, component.clone())));
     let is_supervised = matches!(structure, Structure::Tuple(items) if (2..=3).contains(&items.len()) && items.iter().all(|item| matches!(item, Structure::Component(_))));
+    let inherited: Option<Vec<_>> =
+        components.iter().map(|(path, _)| info.renamed.get(path).cloned()).collect();
     let names = match &options.names[..] {
+        [] if let Some(inherited) = inherited => inherited,
         [] if is_supervised && info.supervised_keys.len() == components.len() => info.supervised_keys.clone(),
         [] if components[0].0.is_empty() => vec!["value".into()],
         names if !names.is_empty() && names.len() != components.len() => {
@@ -212,7 +215,10 @@ fn write_labels(output: &Output<'_>, leaves: &[Leaf], info: &Info) -> Result<()>
     for (key, labels) in &info.label_names {
         let leaf = match leaves.iter().find(|leaf| leaf.key() == *key) {
             Some(leaf) => leaf,
-            None if info.features.is_some() => continue,
+            None if info.features.is_some() => {
+                tracing::warn!("the labels of `{key}` are left out, since the elements have no such feature");
+                continue;
+            }
             None => return Err(no_feature(key, "to have these labels", leaves)),
         };
         let mut seen = rustc_hash::FxHashSet::default();

@@ -113,7 +113,7 @@ fn steps(description: &Description) -> String {
         ("root", description.root.clone()),
         ("embedded data", show::bytes(description.embedded_bytes as u64)),
     ];
-    let warnings = description.notices.iter().map(|warning| ("warning", warning.clone()));
+    let warnings = description.notices.iter().map(|warning| ("note", warning.clone()));
     format!(
         "steps:\n{}{}",
         show::table(rows),

@@ -2,7 +2,7 @@
 
 Usage: record_release.py OUT.txt [--import MODULE]... [--load LIBRARY]...
 `regraft target capture` embeds it, so it stands alone. It works from TensorFlow 1.3 on Python 3.6.
-docs/targets.md describes the format.
+docs/contributing.md describes the format.
 """
 
 import argparse

@@ -49,13 +49,7 @@ impl LoadOptions {
 /// Reads a model in any form, and settles what its callers feed and fetch.
 pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Module> {
     regraft_ops::custom_ops()?;
-    let mut module = read(path.as_ref(), &options.for_reading())?;
-    for allowed in &options.allow_read {
-        module.assets.readable.push(allowed.canonicalize().map_err(|error| {
-            let message = format!("cannot let the model read `{}`: {error}", allowed.display());
-            Diagnostic::new(code::NOTHING_TO_ALLOW, message).help("name a file or a folder that exists")
-        })?);
-    }
+    let mut module = read(path.as_ref(), options)?;
     interface::settle(&mut module.main, options).map_err(|error| error.in_file(path))?;
     Ok(module)
 }
@@ -69,12 +63,18 @@ pub fn select(module: &mut Module, options: &LoadOptions) -> Result<()> {
 }
 
 /// A file's module as it is. A saved tf.data pipeline is a graph like any other.
-pub(crate) fn read(path: &Path, options: &ReadOptions) -> Result<Module> {
-    if Pipeline::is_saved(path) {
-        Pipeline::open(path).map(Pipeline::into_module)
-    } else {
-        regraft_formats::read(path, options)
+pub(crate) fn read(path: &Path, options: &LoadOptions) -> Result<Module> {
+    let mut module = match Pipeline::is_saved(path) {
+        true => Pipeline::open(path)?.into_module(),
+        false => regraft_formats::read(path, &options.for_reading())?,
+    };
+    for allowed in &options.allow_read {
+        module.assets.readable.push(allowed.canonicalize().map_err(|error| {
+            let message = format!("cannot let the model read `{}`: {error}", allowed.display());
+            Diagnostic::new(code::NOTHING_TO_ALLOW, message).help("name a file or a folder that exists")
+        })?);
     }
+    Ok(module)
 }
 
 /// Writes a model in the form that the path's extension names, whole or not at all.

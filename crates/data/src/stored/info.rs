@@ -38,6 +38,8 @@ pub struct Info {
     pub label_names: BTreeMap<String, Vec<String>>,
     other: Map<String, Json>,
     pub(super) features: Option<Json>,
+    /// The files of tfds' that regraft only carries along, by name.
+    pub(super) carried: BTreeMap<&'static str, Vec<u8>>,
     /// Unless the stored elements' components are all named after their features: each one's path, and its feature's key.
     pub(super) renamed: BTreeMap<Vec<String>, String>,
 }
@@ -121,6 +123,7 @@ impl Info {
             label_names: BTreeMap::new(),
             other,
             features,
+            carried: BTreeMap::new(),
             renamed: BTreeMap::new(),
         }
     }

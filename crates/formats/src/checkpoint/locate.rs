@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use regraft_ir::{Diagnostic, Result, did_you_mean};
 use regraft_proto::{CheckpointState, Message, text};
@@ -91,10 +91,19 @@ fn of_folder(folder: &Path) -> Vec<PathBuf> {
     if let Some(latest) = latest_in(folder) {
         // The folder may have been moved or copied since, perhaps from Windows.
         candidates.extend(latest.rsplit(['/', '\\']).next().map(|name| folder.join(name)));
-        let is_within = Path::new(&latest)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        candidates.extend(is_within.then(|| folder.join(latest)));
+        let stated = folder.join(&latest);
+        let [real, own] = [file::folder(&stated), folder].map(|path| path.canonicalize().ok());
+        if real.zip(own).is_some_and(|(real, own)| real.starts_with(own)) {
+            candidates.push(stated);
+        } else if !with_prefix(&stated).is_empty() {
+            // Any other checkpoint here is not the latest.
+            if candidates.iter().all(|moved| with_prefix(moved).is_empty()) {
+                tracing::warn!(
+                    "the folder's latest checkpoint lies outside it, at `{latest}`; to use that, name it"
+                );
+            }
+            return candidates;
+        }
     }
     if let [only] = &prefixes_in(folder)[..] {
         candidates.push(folder.join(only));

@@ -131,7 +131,7 @@ pub(crate) fn write(module: &Module, path: &Path, encoding: Encoding) -> Result<
         parts
             .iter()
             .filter(|(_, is_kept)| *is_kept)
-            .try_for_each(|(part, _)| folder.copy_part(source, part))?;
+            .try_for_each(|(part, _)| folder.copy_part(source, part, &module.assets))?;
         if !keeps_keras && source.join(KERAS_METADATA).exists() {
             tracing::warn!(
                 "{KERAS_METADATA} is left out, since Keras would build the layers from it as they were"

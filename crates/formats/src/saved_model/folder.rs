@@ -55,7 +55,7 @@ impl StagedFolder<'_> {
     }
 
     /// Copies a file, or a folder with all that is in it, from another model's folder. No link may lead out of that.
-    pub(super) fn copy_part(&self, model: &Path, part: &str) -> Result<()> {
+    pub(super) fn copy_part(&self, model: &Path, part: &str, assets: &Assets) -> Result<()> {
         let model = model.canonicalize().map_err(|error| cannot_read(model, &error))?;
         let mut pending = Vec::from_iter(model.join(part).exists().then(|| PathBuf::from(part)));
         while let Some(name) = pending.pop() {
@@ -65,13 +65,13 @@ impl StagedFolder<'_> {
                 let entries = fs::read_dir(&real).and_then(Iterator::collect::<io::Result<Vec<_>>>);
                 let entries = entries.map_err(|error| cannot_read(&source, &error))?;
                 pending.extend(entries.iter().map(|entry| name.join(entry.file_name())));
-            } else if real.is_file() && real.starts_with(&model) {
+            } else if real.is_file() && (real.starts_with(&model) || assets.allows(&real)) {
                 self.copy(&real, name)?;
             } else {
                 let message = format!("`{}` is not a plain file within the model's folder", name.display());
                 return Err(Diagnostic::new(code::BAD_ASSET, message)
                     .in_file(source)
-                    .help("put a copy in its place"));
+                    .help("put a copy in its place, or allow what it links to with --allow-read"));
             }
         }
         Ok(())

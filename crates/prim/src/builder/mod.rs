@@ -108,6 +108,7 @@ impl Builder {
     }
 
     /// A parameter whose sizes are these numbers, or else symbols counted up from `next_symbol`.
+    #[doc(hidden)]
     pub fn parameter_with_symbols(
         &mut self,
         dtype: DType,

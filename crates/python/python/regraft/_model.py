@@ -234,7 +234,9 @@ def unpickle_model(version: int, state: dict[str, Any]) -> Model:
     """Pickles name this function, so it keeps its name and its place."""
     _errors.require_version("model", version, PICKLE_VERSION)
     folder = Folder(state["files"])
-    loaded = load(folder.path / state["name"], allow_read=[*filter(os.path.exists, state.get("readable", []))])
+    loaded = load(
+        folder.path / state["name"], allow_read=[*filter(os.path.exists, state.get("readable", []))]
+    )
     return Model(loaded._native.restored(state["interface"], state["changes"]), folder)
 
 

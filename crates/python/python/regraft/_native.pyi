@@ -37,7 +37,11 @@ def save_stored(
 class Model:
     @staticmethod
     def load(
-        path: _Path, names: Sequence[Sequence[str]], checkpoint: _Path | None, signature: str | None, allow_read: Sequence[_Path]
+        path: _Path,
+        names: Sequence[Sequence[str]],
+        checkpoint: _Path | None,
+        signature: str | None,
+        allow_read: Sequence[_Path],
     ) -> Model: ...
     def describe(self) -> str: ...
     def text(self) -> str: ...

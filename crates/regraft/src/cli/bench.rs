@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use regraft_ir::Result;
 use serde::Serialize;
 
-use super::flags::{BackendName, Execution, Model};
+use super::flags::{BackendName, Execution};
+use super::model::Model;
 use super::{profile, random, show};
 use crate::{Limits, Session, Tensor, bind_feeds};
 

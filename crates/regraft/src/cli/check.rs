@@ -4,7 +4,8 @@ use regraft_ir::{Diagnostic, Name, Result, printable};
 use regraft_legalize::Target;
 use serde_json::{Value, json};
 
-use super::flags::{DeviceFlag, Model};
+use super::flags::DeviceFlag;
+use super::model::Model;
 use super::show;
 use crate::{Assessment, Concession, Finding, Remedy, code};
 

@@ -8,7 +8,7 @@ use regraft_ir::{Diagnostic, Result};
 use regraft_tensor::{DType, Shape, npz};
 use serde_json::json;
 
-use super::flags::Model;
+use super::model::Model;
 use super::show;
 use crate::{Backend, LoadOptions, Options, code};
 

@@ -31,7 +31,9 @@ pub(super) fn require_distinct(matches: &ArgMatches) -> Result<()> {
         };
         // A position is meant to replace the one that was resumed from.
         let is_other = |other: &str| other != *id && (*id, other) != ("save_position", "resume");
-        if named.iter().any(|(other, _, taken)| is_other(other) && taken == real && !real.is_dir()) {
+        if named.iter().any(|(other, _, taken)| is_other(other) && is_part(real, taken))
+            && (real.is_file() || !real.exists())
+        {
             let message = format!("`{flag}` would replace a file that this command also reads or writes");
             return Err(Diagnostic::new(code::SAME_FILE, message)
                 .in_file(path)
@@ -39,6 +41,15 @@ pub(super) fn require_distinct(matches: &ArgMatches) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether a file is `whole`, or one of the files of the SavedModel or the checkpoint that it stands for.
+fn is_part(file: &Path, whole: &Path) -> bool {
+    let (file, whole) =
+        (file.to_string_lossy().replace('\\', "/"), whole.to_string_lossy().replace('\\', "/"));
+    let starts = [".index", ".data-", "/saved_model.pb", "/variables/", "/assets/"];
+    file.strip_prefix(&whole)
+        .is_some_and(|rest| rest.is_empty() || starts.iter().any(|start| rest.starts_with(start)))
 }
 
 /// One spelling for a file, which need not exist yet.

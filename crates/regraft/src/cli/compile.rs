@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use regraft_ir::{Diagnostic, Result};
 
-use super::flags::Model;
+use super::model::Model;
 use super::show::quoted;
 use crate::{CompileOptions, Emit, Isa, code};
 

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use regraft_formats::Form;
 use regraft_ir::Result;
 
-use super::flags::Model;
+use super::model::Model;
 use crate::Extent;
 use crate::interface::require_outputs;
 

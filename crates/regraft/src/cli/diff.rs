@@ -82,7 +82,7 @@ impl Args {
             ..LoadOptions::default()
         };
         if !options.names_tensors() && options.signature.is_none() {
-            return crate::load::read(path, &options.for_reading());
+            return crate::load::read(path, &options);
         }
         Pipeline::parse("dce", &Registry::linked()?)?.run(crate::load(path, &options)?, &mut [])
     }

@@ -9,7 +9,7 @@ use regraft_pass::prelude::is_variable;
 use regraft_tensor::{DType, Shape, Size};
 use serde::Serialize;
 
-use super::flags::Model;
+use super::model::Model;
 use super::show;
 use crate::check::oldest_legalized;
 

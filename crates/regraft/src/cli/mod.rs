@@ -14,6 +14,7 @@ mod dump;
 mod explain;
 mod flags;
 mod inspect;
+mod model;
 mod new_plugin;
 mod opt;
 mod passes;

@@ -8,7 +8,8 @@ use regraft_pass::{Observer, Skips, Summary};
 use regraft_variables::is_training_flag;
 
 use super::dump::Dumps;
-use super::flags::{Model, RecipeFlags};
+use super::flags::RecipeFlags;
+use super::model::Model;
 use super::report::Report;
 use super::show;
 use super::verify::Verify;

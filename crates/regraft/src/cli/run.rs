@@ -4,7 +4,8 @@ use regraft_formats::write_atomically;
 use regraft_ir::{Diagnostic, Result};
 use regraft_tensor::npz;
 
-use super::flags::{Execution, Model};
+use super::flags::Execution;
+use super::model::Model;
 use super::show;
 use crate::code;
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use regraft_ir::{Module, Result};
 
-use super::flags::Model;
+use super::model::Model;
 use crate::VerifyOptions;
 
 #[derive(clap::Args)]

@@ -4,7 +4,8 @@ use regraft_ir::{Module, Result};
 use regraft_pass::{Observer, Registry, Stats, Step};
 use regraft_view::Page;
 
-use super::flags::{Model, RecipeFlags};
+use super::flags::RecipeFlags;
+use super::model::Model;
 use super::show;
 use crate::{Finding, Target};
 

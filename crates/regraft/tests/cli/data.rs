@@ -46,7 +46,9 @@ fn splits_are_saved_with_their_info_and_copied_whole() {
         "\u{feff}".to_owned() + &String::from_iter((0..33).map(|class| format!("c{class}\r\n"))),
     );
     folder.ok("data save train=take_skip_shard/pipeline.pb test=shuffle/pipeline.pb -o first --features label --labels label=@names.txt --description Numbers.");
+    folder.write("first/metadata.json", "{}");
     folder.ok("data save first -o second");
+    assert_eq!(folder.text("second/metadata.json"), "{}");
     #[cfg(unix)]
     {
         fs::remove_file(folder.path("first/label.labels.txt")).unwrap();

@@ -209,7 +209,26 @@ fn a_checkpoint_leads_to_no_file_outside_its_folder() {
 
     std::fs::create_dir(folder.path("other")).unwrap();
     folder.write("other/checkpoint", "model_checkpoint_path: \"../copy\"");
-    folder.exits(1, "ckpt list other");
+    folder.ok("ckpt copy copy -o other/older");
+    assert!(folder.exits(1, "ckpt list other").stderr.contains("lies outside"));
+    std::fs::create_dir(folder.path("other/best")).unwrap();
+    folder.ok("ckpt copy copy -o other/best/newer");
+    folder.write("other/checkpoint", format!("model_checkpoint_path: {:?}", folder.path("other/best/newer")));
+    assert!(folder.ok("ckpt list other").stdout.contains("newer"));
+}
+
+#[test]
+fn an_asset_may_be_a_link_to_what_the_user_allows() {
+    let folder = Folder::with_model(MODEL);
+    folder
+        .ok(&format!("convert {} linked", in_repository("testdata/formats/saved_models/objects").display()));
+    std::fs::rename(folder.path("linked/assets/words.txt"), folder.path("blob")).unwrap();
+    std::os::unix::fs::symlink("../../blob", folder.path("linked/assets/words.txt")).unwrap();
+    for line in ["convert linked copy", "opt linked -o copy"] {
+        assert!(folder.exits(1, line).stderr.contains("--allow-read"), "{line}");
+        folder.ok(&format!("{line} --allow-read blob"));
+        assert_eq!(folder.read("copy/assets/words.txt"), folder.read("blob"));
+    }
 }
 
 #[test]
@@ -227,6 +246,9 @@ fn no_other_kind_of_output_replaces_a_commands_files() {
         assert!(folder.refusal(line).contains("RG0721"), "{line}");
     }
     folder.ok("opt model.pb -o model.pb");
+    folder.ok("opt model.pb -o saved");
+    assert!(folder.exits(1, "view saved -o saved/saved_model.pb").stderr.contains("RG0721"));
+    folder.ok("view saved -o saved/page.html");
 }
 
 #[test]

@@ -24,6 +24,7 @@ use crate::{Structure, code};
 
 const DATASET_INFO: &str = "dataset_info.json";
 const FEATURES: &str = "features.json";
+const CARRIED: [&str; 2] = ["LICENSE", "metadata.json"];
 const NESTING: &str = "regraft.json";
 const TEMPLATE: &str = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}";
 
@@ -58,9 +59,21 @@ pub(super) fn is_in(folder: &Path) -> bool {
 }
 
 pub(super) fn is_part(name: &str) -> bool {
-    [DATASET_INFO, FEATURES, NESTING, "LICENSE", "metadata.json"].contains(&name)
+    [DATASET_INFO, FEATURES, NESTING].contains(&name)
+        || CARRIED.contains(&name)
         || name.contains(".tfrecord-")
         || [".labels.txt", ".image.json"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// Any text is a licence or a list of labels, so a link must not bring in another of the user's files.
+/// A download cache may link all the files to one other folder.
+fn require_beside(path: &Path, other: &Path) -> Result<()> {
+    let real_folder = |path: &Path| Some(path.canonicalize().ok()?.parent()?.to_owned());
+    if real_folder(path) == real_folder(other) {
+        return Ok(());
+    }
+    let error = bad_info("it is a link that leads out of the dataset's folder");
+    Err(error.in_file(path).help("put a copy in its place"))
 }
 
 fn read_text(path: &Path) -> Result<String> {
@@ -80,16 +93,17 @@ impl Tfds {
         for leaf in leaves.iter().filter(|leaf| leaf.classes.is_some()) {
             let path = folder.join(leaf.labels_file());
             if path.is_file() && path.parent() == Some(folder) {
-                // Any text is a list of labels. A download cache may link all the files to one other folder.
-                let real_folder = |path: &Path| Some(path.canonicalize().ok()?.parent()?.to_owned());
-                if real_folder(&path) != real_folder(&described) {
-                    let error = bad_info("it is a link that leads out of the dataset's folder");
-                    return Err(error.in_file(&path).help("put a copy in its place"));
-                }
+                require_beside(&path, &described)?;
                 let text = read_text(&path)?;
                 let names = text.lines().map(str::trim).filter(|name| !name.is_empty());
                 info.label_names.insert(leaf.key(), names.map(String::from).collect());
             }
+        }
+        for (name, path) in
+            CARRIED.map(|name| (name, folder.join(name))).into_iter().filter(|(_, path)| path.is_file())
+        {
+            require_beside(&path, &described)?;
+            info.carried.insert(name, std::fs::read(&path).map_err(|error| cannot_read(&path, &error))?);
         }
         let (mut splits, mut lengths) = (Vec::new(), std::collections::BTreeMap::new());
         for split in fields["splits"].as_array().into_iter().flatten() {

@@ -83,6 +83,7 @@ pub(in crate::stored) fn write(
             pretty(json!(Nesting { version: Nesting::VERSION.into(), element_spec, features })).as_bytes(),
         )?;
     }
+    info.carried.iter().try_for_each(|(name, contents)| output.write(name, contents))?;
     let mut fields = info.fields();
     fields.extend([("splits".into(), described.into()), ("fileFormat".into(), "tfrecord".into())]);
     output.write(FEATURES, pretty(tree).as_bytes())?;

@@ -15,7 +15,7 @@ use regraft_pass::{Observer, Pipeline, Registry, Summary};
 
 use self::arguments::Arguments;
 use self::script::Call;
-use super::flags::Model;
+use super::model::Model;
 use super::opt;
 use crate::load::require_sound;
 use crate::{LoadOptions, LossMeter, VerifyOptions, code};

@@ -51,7 +51,7 @@ def test_results_match_and_each_worker_loads_the_model_once(client, job):
         import regraft._model
 
         original, regraft.loads = regraft._model.load, []
-        regraft._model.load = lambda path: regraft.loads.append(path) or original(path)
+        regraft._model.load = lambda path, **rest: regraft.loads.append(path) or original(path, **rest)
 
     client.run(count_loads)
     assert_same(regraft.dask.predict(client, model, steps, shards=8), expected)

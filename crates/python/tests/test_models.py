@@ -235,6 +235,6 @@ def test_a_file_is_read_only_with_leave_which_a_pickle_keeps(tmp_path):
     text = f'graph() {{ %path = Const {{value = "{tmp_path}/words.txt"}} %y = ReadFile(%path) fetch %y }}'
     (tmp_path / "model.rg").write_text(text)
     with pytest.raises(regraft.Error, match="allow"):
-        regraft.load(tmp_path / "model.rg")()
+        regraft.load(tmp_path / "model.rg").run({})
     model = pickle.loads(pickle.dumps(regraft.load(tmp_path / "model.rg", allow_read=tmp_path)))
-    assert model()["y"].item() == b"ant"
+    assert model.run({})["y"].item() == b"ant"

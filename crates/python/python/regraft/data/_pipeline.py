@@ -104,7 +104,7 @@ class Pipeline:
     def _repr_html_(self) -> str:
         described = self.describe()
         steps = [[step["kind"], " ".join(step["settings"]), step["element"]] for step in described["steps"]]
-        lists = [(key, [[line] for line in described[key]]) for key in ("files", "warnings")]
+        lists = [(key, [[line] for line in described[key]]) for key in ("files", "notices")]
         return _summary.table(f"regraft.data.Pipeline of {described['element']}", [("steps", steps), *lists])
 
 

@@ -20,6 +20,7 @@ mod seeing;
 mod targets;
 mod transform;
 mod verify;
+mod versions;
 
 use std::fs::{self, File};
 use std::path::PathBuf;

@@ -12,18 +12,7 @@ graph(%x: f32[6], %words: string[2]) {
   fetch %y, %joined
 }";
 
-const CAPTURED: &str = "\
-regraft-release 1
-version 1.13.1
-graph-version 27
-types float,int32
-name-punctuation -./_
-devices cpu
-ops 2
-
-Mine | x:$T | y:$T | T:type{float,int32} scale:float=1 | - | T=float
-Placeholder | - | output:$dtype | dtype:type shape:shape=* | - | *
-";
+const CAPTURED: &str = include_str!("../../../../testdata/version-1/captured.target");
 
 const CUSTOM: &str = "graph(%x: f32[2]) { %y = Mine(%x) {T = f32, scale = 2.0} : f32[2]  fetch %y }";
 

@@ -1,0 +1,33 @@
+//! Text files that users have stored with earlier releases.
+
+use std::fs;
+
+use crate::manual::in_repository;
+use crate::{Folder, MODEL};
+
+fn version_1() -> Folder {
+    let folder = Folder::with_model(MODEL);
+    for entry in fs::read_dir(in_repository("testdata/version-1")).unwrap().flatten() {
+        fs::copy(entry.path(), folder.path(entry.file_name().to_str().unwrap())).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn the_text_form_of_version_1_opens_whole() {
+    let folder = version_1();
+    for model in ["functions", "types"] {
+        folder.ok(&format!("convert {model}.rg from-text.pb"));
+        folder.ok(&format!("convert {model}.pb from-binary.pb"));
+        assert!(folder.read("from-text.pb") == folder.read("from-binary.pb"), "{model}");
+    }
+}
+
+#[test]
+fn a_pipeline_and_a_target_file_of_version_1_keep_their_meaning() {
+    let folder = version_1();
+    folder.ok("opt model.rg -o out.rg --pipeline pipeline.toml --verify");
+    let result = folder.text("out.rg");
+    let counts = ["Sigmoid(", "RealDiv(", "Tanh(", "i64"].map(|part| result.matches(part).count());
+    assert_eq!(counts, [1, 1, 0, 0], "{result}");
+}

@@ -66,7 +66,7 @@ impl Assets {
         if !self.allows(path) {
             let message =
                 format!("`{}` is neither an asset of the model nor a file that you allow", path.display());
-            return Err(Diagnostic::new(131, message).help(
+            return Err(Diagnostic::new(135, message).help(
                 "see that it exists, and name it or its folder with --allow-read, or `allow_read` in Python",
             ));
         }

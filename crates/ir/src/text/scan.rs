@@ -11,10 +11,10 @@ use regraft_tensor::Bytes;
 use crate::{Diagnostic, Name, Result};
 
 /// Bytes of the text.
+pub(super) type Span = Range<usize>;
+
 /// Beyond one for each byte of the text. A count in an attribute can ask for any number.
 const MAX_IMPLIED_RESULTS: usize = 1 << 18;
-
-pub(super) type Span = Range<usize>;
 
 /// Deeper than any protobuf message may nest, and shallow enough for a small stack.
 const MAX_DEPTH: usize = 100;

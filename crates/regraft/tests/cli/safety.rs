@@ -170,7 +170,7 @@ fn a_model_reads_only_what_the_user_allows() {
         let folder = on_file("%y = ReadFile(%path)", path);
         std::fs::create_dir(folder.path("open")).unwrap();
         std::os::unix::fs::symlink("../words.txt", folder.path("open/link")).unwrap();
-        assert!(folder.exits(1, &format!("{RUN} --allow-read open")).stderr.contains("RG0131"), "{path}");
+        assert!(folder.exits(1, &format!("{RUN} --allow-read open")).stderr.contains("RG0135"), "{path}");
     }
 }
 

@@ -93,7 +93,7 @@ impl ConvertFloats {
         let Some(TypeName(to)) = self.to else { return Ok(None) };
         let from = self.from.map_or(if to == DType::F32 { DType::F64 } else { DType::F32 }, |name| name.0);
         if from == to || !from.is_float() || !to.is_float() {
-            return Err(Diagnostic::new(211, format!("cannot convert floats from {from} to {to}"))
+            return Err(Diagnostic::new(221, format!("cannot convert floats from {from} to {to}"))
                 .help("`from` and `to` are two of f16, bf16, f32 and f64"));
         }
         Ok(Some((from, to)))
@@ -103,7 +103,7 @@ impl ConvertFloats {
         let used = || module.graphs().flat_map(|(_, graph)| graph.nodes()).map(|(_, node)| node.op.as_str());
         let is_unknown = |op: &&String| ops::signature(op).is_none() && used().all(|used| used != *op);
         let Some(op) = self.keep_ops.iter().chain(&self.convert_ops).find(is_unknown) else { return Ok(()) };
-        Err(Diagnostic::new(211, format!("there is no op `{op}`")).help(
+        Err(Diagnostic::new(221, format!("there is no op `{op}`")).help(
             did_you_mean(op, used()).unwrap_or_else(|| "`regraft inspect` lists the model's ops".into()),
         ))
     }

@@ -290,7 +290,7 @@ fn retype(node: &mut Node, new: &Retyped) -> Result<()> {
     if let Some(tensor) = literal {
         let (from, to) = (tensor.dtype(), new.results[0]);
         let error = || {
-            Diagnostic::new(210, format!("there is no cast from {from} to {to}")).at_node(node.name.clone())
+            Diagnostic::new(220, format!("there is no cast from {from} to {to}")).at_node(node.name.clone())
         };
         node.attrs.insert("value", cast_tensor(&tensor, to).ok_or_else(error)?);
     }

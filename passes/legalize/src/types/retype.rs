@@ -187,7 +187,7 @@ impl Retype {
 }
 
 fn refusal(message: String) -> Diagnostic {
-    Diagnostic::new(212, message)
+    Diagnostic::new(222, message)
 }
 
 /// The signature of a node whose types can change while its neighbours' stay.

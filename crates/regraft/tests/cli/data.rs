@@ -1,17 +1,13 @@
 use std::fs;
 
 use super::Folder;
-use super::manual::in_repository;
 
 /// Holds the files that the pipelines read, and each of these as `NAME/pipeline.pb`.
 fn with_pipelines(names: &[&str]) -> Folder {
     let folder = Folder(tempfile::tempdir().unwrap());
     let pipelines = names.iter().map(|&name| (format!("pipelines/{name}"), name));
     for (from, to) in pipelines.chain([("files".into(), "files")]) {
-        fs::create_dir(folder.path(to)).unwrap();
-        for entry in fs::read_dir(in_repository("testdata/data").join(from)).unwrap().flatten() {
-            fs::copy(entry.path(), folder.path(to).join(entry.file_name())).unwrap();
-        }
+        folder.copy_testdata(&format!("data/{from}"), to);
     }
     folder
 }

@@ -60,6 +60,14 @@ impl Folder {
         folder
     }
 
+    /// Copies the files of a folder in `testdata` to one in here.
+    fn copy_testdata(&self, from: &str, to: &str) {
+        fs::create_dir_all(self.path(to)).unwrap();
+        for entry in fs::read_dir(manual::in_repository("testdata").join(from)).unwrap().flatten() {
+            fs::copy(entry.path(), self.path(to).join(entry.file_name())).unwrap();
+        }
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

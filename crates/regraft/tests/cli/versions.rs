@@ -1,15 +1,10 @@
 //! Text files that users have stored with earlier releases.
 
-use std::fs;
-
-use crate::manual::in_repository;
-use crate::{Folder, MODEL};
+use crate::Folder;
 
 fn version_1() -> Folder {
-    let folder = Folder::with_model(MODEL);
-    for entry in fs::read_dir(in_repository("testdata/version-1")).unwrap().flatten() {
-        fs::copy(entry.path(), folder.path(entry.file_name().to_str().unwrap())).unwrap();
-    }
+    let folder = Folder(tempfile::tempdir().unwrap());
+    folder.copy_testdata("version-1", "");
     folder
 }
 
